@@ -1,14 +1,18 @@
 """Turning functions into a command line. Only the chosen command's module is imported, so start-up is quick."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Callable, Mapping
 from importlib import import_module
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple, get_args
 
 from manga109story.errors import Manga109StoryError, UsageError
 
 DONE, FAILED, WRONG_USAGE, SOME_FAILED, INTERRUPTED = 0, 1, 2, 3, 130
+YOUNG_OBJECTS = 50_000  # Between collections. The default scans modules and records over and over, and frees nothing.
 EXTRAS = {  # The extra that brings each optional module.
     **dict.fromkeys(("torch", "transformers", "accelerate", "safetensors"), "local"),
     **dict.fromkeys(("diffusers", "einops", "tensorboard", "budoux", "fontTools", "pylopdf_fonts_jp"), "model"),
@@ -29,6 +33,9 @@ def run(program: str, commands: Mapping[str, Command], arguments: list[str] | No
 
     A result with a non-empty `failures` attribute gives status 3.
     """
+    if arguments is None:  # The process is ours.
+        gc.set_threshold(YOUNG_OBJECTS)
+        atexit.register(gc.freeze)  # Collecting torch's objects on the way out takes most of a second.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Japanese must not crash a console that cannot show it.
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or [""]
@@ -38,13 +45,8 @@ def run(program: str, commands: Mapping[str, Command], arguments: list[str] | No
         usage = f"usage: {program} COMMAND ...\n\n{listing}\n\nSee `{program} COMMAND --help` for its options."
         print(usage, file=sys.stdout if asked else sys.stderr)
         return DONE if asked else WRONG_USAGE
-    import tyro
-
     try:
-        # None means that an option was not given, so it is not offered as a value.
-        result = tyro.cli(
-            function(commands, name), prog=f"{program} {name}", args=rest, config=[tyro.conf.DisallowNone]
-        )
+        result = _call(function(commands, name), f"{program} {name}", rest)
     except (Manga109StoryError, OSError) as error:
         print(f"{program}: {error}", file=sys.stderr)
         return WRONG_USAGE if isinstance(error, UsageError) else FAILED
@@ -60,3 +62,16 @@ def run(program: str, commands: Mapping[str, Command], arguments: list[str] | No
     if result is not None:
         print(result)
     return SOME_FAILED if getattr(result, "failures", None) else DONE
+
+
+def _call(command: Callable[..., Any], title: str, arguments: list[str]) -> Any:
+    import tyro
+    from tyro.constructors import ConstructorRegistry, PrimitiveConstructorSpec
+
+    # A path stays the text that was typed, since `Path` would fold the two slashes of a URL into one.
+    as_typed = PrimitiveConstructorSpec[Any](1, "PATH", "".join, lambda _: True, lambda path: [str(path)])
+    registry = ConstructorRegistry()
+    registry.primitive_rule(lambda field: as_typed if {Path, str} <= set(get_args(field.type)) else None)
+    # None means that an option was not given, so it is not offered as a value.
+    config = [tyro.conf.DisallowNone, tyro.conf.PositionalMetavarFromFieldName]
+    return tyro.cli(command, prog=title, args=arguments, config=config, registry=registry)

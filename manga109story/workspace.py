@@ -22,7 +22,7 @@ MARKER = "workspace.json"
 
 WorkspaceOption = Annotated[
     Path | str | None,
-    tyro.conf.arg(metavar="DIR", help="The workspace, if not $MANGA109STORY_WORKSPACE or else ./manga109story-data."),
+    tyro.conf.arg(help="The workspace, if not $MANGA109STORY_WORKSPACE or else ./manga109story-data."),
 ]
 Stored = TypeVar("Stored", bound=BaseModel)
 

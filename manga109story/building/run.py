@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Annotated
 
 import cv2
 import tyro
@@ -26,12 +25,12 @@ MOST_WORKERS = 8  # By default. OpenCV and Pillow release the GIL, but the rest 
 
 
 def build(
-    *sources: tyro.conf.Positional[str | Path],
-    dialog: Annotated[str | Path | None, tyro.conf.arg(metavar="DIR")] = None,
-    test_books: Annotated[Sequence[str] | None, tyro.conf.arg(metavar="TITLE...")] = None,
+    *sources: tyro.conf.Positional[Path | str],
+    dialog: Path | str | None = None,
+    test_books: Sequence[str] | None = None,
     left_to_right: bool = False,
-    detector: Annotated[str | None, tyro.conf.arg(metavar="NAME")] = None,
-    workers: Annotated[int | None, tyro.conf.arg(metavar="N")] = None,
+    detector: str | None = None,
+    workers: int | None = None,
     workspace: WorkspaceOption = None,
 ) -> BuildReport:
     """Build the dataset from exactly these sources, and make it load in the current folder.

@@ -25,7 +25,7 @@ MOST_CONCURRENCY = 1000  # Each request has a thread and a socket, of which many
 
 
 def caption(
-    name: Annotated[str, tyro.conf.arg(metavar="NAME")],
+    name: str,
     /,
     *,
     model: str | None = None,
@@ -44,7 +44,7 @@ def caption(
     input_price: float | None = None,
     output_price: float | None = None,
     budget: float | None = None,
-    batch: Annotated[bool | None, tyro.conf.DisallowNone] = None,
+    batch: bool | None = None,
     concurrency: int = 8,
     timeout: float = llm.TIMEOUT,
     dry_run: bool = False,

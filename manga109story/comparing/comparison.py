@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from typing import Annotated
 
 import tyro
 
@@ -113,10 +112,7 @@ class Comparison:
         )
 
 
-def compare(
-    *names: Annotated[tyro.conf.Positional[str], tyro.conf.arg(name="NAME", metavar="NAME...")],
-    workspace: WorkspaceOption = None,
-) -> Comparison:
+def compare(*names: tyro.conf.Positional[str], workspace: WorkspaceOption = None) -> Comparison:
     """Score caption sets against the annotations, on the pages that they share. No model is involved.
 
     Args:

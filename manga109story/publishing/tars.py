@@ -10,9 +10,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Annotated, NamedTuple
-
-import tyro
+from typing import IO, NamedTuple
 
 from manga109story import caption_sets, files, rows
 from manga109story.caption_sets import ANNOTATIONS
@@ -67,9 +65,9 @@ class Sharded:
 
 
 def shards(
-    folder: Annotated[Path | str, tyro.conf.arg(metavar="DIR")],
+    folder: Path | str,
     /,
-    captions: Annotated[str | None, tyro.conf.arg(metavar="NAME")] = None,
+    captions: str | None = None,
     keep_flagged: bool = False,
     pages_per_shard: int = PAGES_PER_SHARD,
     workspace: WorkspaceOption = None,

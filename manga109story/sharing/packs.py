@@ -3,9 +3,7 @@
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
-
-import tyro
+from typing import Any
 
 from manga109story import caption_sets, files
 from manga109story.caption_sets import ANNOTATIONS, Caption, CaptionSet
@@ -19,9 +17,6 @@ from manga109story.workspace import Workspace, WorkspaceOption
 
 SETTINGS = "(settings)"  # Stands among the page ids in `Unpacked.failures`.
 PAGES_NAMED = 50  # For each reason. Another release can differ on thousands.
-
-NAME = tyro.conf.arg(metavar="NAME")
-PackFile = Annotated[Path | str, tyro.conf.arg(metavar="FILE", constructor=str)]
 
 
 @dataclass(frozen=True)
@@ -53,9 +48,7 @@ class Unpacked:
         return "\n".join([*lines, str(self.published)])
 
 
-def pack(
-    name: Annotated[str, NAME], file: PackFile, /, public: bool = False, workspace: WorkspaceOption = None
-) -> Packed:
+def pack(name: str, file: Path | str, /, public: bool = False, workspace: WorkspaceOption = None) -> Packed:
     """Write a caption set to a file that holds no image, no box and no dialogue.
 
     Args:
@@ -84,7 +77,7 @@ def pack(
     return Packed(name, str(file), len(pages))
 
 
-def unpack(file: PackFile, /, name: Annotated[str | None, NAME] = None, workspace: WorkspaceOption = None) -> Unpacked:
+def unpack(file: Path | str, /, name: str | None = None, workspace: WorkspaceOption = None) -> Unpacked:
     """Restore a packed caption set on this build. Pages that do not match are reported and left out.
 
     Args:

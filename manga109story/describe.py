@@ -8,6 +8,7 @@ from manga109story.schema import Page, Panel, Text
 CATCH_ALL = re.compile(r"_?others?|その他", re.IGNORECASE)
 # Japanese is lettered without spaces, so its line breaks are layout and not word breaks.
 BREAK_IN_JAPANESE = re.compile(r"(?<=[\u3000-\u9fff\uff00-\uffef])\s*\n\s*|\s*\n\s*(?=[\u3000-\u9fff\uff00-\uffef])")
+SENTENCE_ENDS = tuple(".!?…。！？")
 
 
 def is_named(name: str) -> bool:
@@ -45,7 +46,8 @@ def _panel(panel: Panel) -> str:
 def _line(text: Text) -> str:
     speakers = _people(text.speakers or [])
     who = f"{_listed(speakers)} {'says' if len(speakers) == 1 else 'say'}" if speakers else "The text reads"
-    return f'{who} "{one_line(text.text)}".'
+    words = one_line(text.text)
+    return f'{who} "{words}"' + ("" if words.endswith(SENTENCE_ENDS) else ".")
 
 
 def _people(names: list[str]) -> list[str]:

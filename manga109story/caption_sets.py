@@ -2,16 +2,14 @@
 
 import re
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
 from pydantic import Field
 
-from manga109story import files, journal
-from manga109story.errors import Manga109StoryError, UsageError
+from manga109story import files, journal, locks
+from manga109story.errors import UsageError
 from manga109story.schema import Flag, Page, Record
 from manga109story.workspace import Workspace, load
 
@@ -81,18 +79,10 @@ def folder(workspace: Workspace, name: str) -> Path:
     return workspace.root / "captions" / name
 
 
-@contextmanager
-def locked(workspace: Workspace, name: str) -> Iterator[None]:
+def locked(workspace: Workspace, name: str) -> AbstractContextManager[None]:
     """Hold the right to write to a set. A second writer is refused, since the first may run for hours."""
-    lock = FileLock(workspace.root / f"captions-{name.lower()}.lock")
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise Manga109StoryError(f"Another command is writing the set {name!r}. Wait for it to end.") from None
-    try:
-        yield
-    finally:
-        lock.release()
+    busy = f"Another command is writing the set {name!r}. Wait for it to end."
+    return locks.held(workspace.root / f"captions-{name.lower()}.lock", busy)
 
 
 def create(workspace: Workspace, name: str, model: str, settings: dict[str, Any]) -> CaptionSet:

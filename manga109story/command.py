@@ -56,6 +56,9 @@ def run(program: str, commands: Mapping[str, Command], arguments: list[str] | No
         extra = "model" if program == "mangadiffusion" else EXTRAS[error.name]
         print(f'{program}: this needs {error.name}. In the checkout, run: pip install ".[{extra}]"', file=sys.stderr)
         return FAILED
+    except MemoryError:
+        print(f"{program}: out of memory. Free some, or lower --workers if the command has it.", file=sys.stderr)
+        return FAILED
     except KeyboardInterrupt:
         print(f"{program}: interrupted. Run the same command again to go on.", file=sys.stderr)
         return INTERRUPTED

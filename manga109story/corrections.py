@@ -14,7 +14,7 @@ from manga109story.annotate.spread import fold_of
 from manga109story.errors import UsageError
 from manga109story.geometry import Box, area, clip
 from manga109story.schema import Page, Panel, Record
-from manga109story.sources.scan import MAX_PANELS
+from manga109story.sources.scan import MAX_FRAMES
 from manga109story.workspace import Workspace
 
 FOLDER = "corrections"
@@ -30,7 +30,7 @@ class Layout(Record):
     """All of a page's panels, so that it holds whatever a later build detects."""
 
     kind: Literal["layout"] = "layout"
-    panels: Annotated[list[Place], Field(max_length=MAX_PANELS)]
+    panels: Annotated[list[Place], Field(max_length=MAX_FRAMES)]
     ordered: bool
     """Whether a person chose this order. If not, it is worked out from the boxes."""
 

@@ -14,6 +14,10 @@ class UsageError(Manga109StoryError):
     """The arguments are wrong. The command lines exit with status 2."""
 
 
+class Damaged(Manga109StoryError):
+    """A file, or a part of one, cannot be used. The message is the cause, and whoever catches it adds the rest."""
+
+
 def first_fault(error: "ValidationError") -> str:
     """The first thing that pydantic refused, in one line and without the refused value."""
     fault = error.errors()[0]

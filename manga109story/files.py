@@ -1,8 +1,9 @@
-"""Writing files so that a crash leaves the old content or the new, and naming them safely."""
+"""Naming files safely, writing them so that a crash leaves the old content or the new, and reading typed ones."""
 
 import errno
 import hashlib
 import json
+import os
 import re
 import secrets
 import unicodedata
@@ -11,6 +12,9 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
+from manga109story.errors import UsageError
+
+MEGABYTE = 2**20
 PARTIAL = ".partial"
 PLAIN_NAME = re.compile(r"(?=.{1,80}\Z)\w+(-\w+)*", re.ASCII)
 
@@ -23,6 +27,11 @@ def digest(*parts: object) -> str:
         total.update(len(data).to_bytes(8))
         total.update(data)
     return total.hexdigest()[:32]
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @cache
@@ -72,3 +81,23 @@ def atomic(path: Path) -> Iterator[Path]:
 def write(path: Path, content: bytes | str) -> None:
     with atomic(path) as partial:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def sync(path: Path) -> None:
+    """Wait until a file is on the disk, so that no crash of the machine leaves half of it under its final name."""
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+
+
+def read_typed(path: Path | str, longest: int) -> str:
+    """The text of a file that a user typed, of at most so many characters."""
+    try:
+        with Path(path).expanduser().open(encoding="utf-8-sig") as file:
+            text = file.read(longest + 1)
+    except UnicodeDecodeError:
+        text = None
+    if text is None or "\0" in text:  # UTF-16 of plain English decodes, with a zero after each letter.
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    if len(text) > longest:
+        raise UsageError(f"{path} has over {longest:,} characters. Shorten it, or split it into parts.")
+    return text

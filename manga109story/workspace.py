@@ -2,18 +2,15 @@
 
 import json
 import os
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Self, TypeVar
 
 import tyro
-from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
-from manga109story import files
+from manga109story import files, locks
 from manga109story.errors import Manga109StoryError, check_format, first_fault
 from manga109story.schema import Page, Record, Split, Versioned
 
@@ -68,23 +65,13 @@ class Workspace:
             files.write(marker, json.dumps({"format": FORMAT}))
         if not marker.exists():
             raise Manga109StoryError(f"{root} is not a workspace. Run `manga109story build`, or pass --workspace.")
-        found = load(marker, Versioned).format
-        check_format(root, "workspace", found, FORMAT)
+        check_format(root, "workspace", load(marker, Versioned).format, FORMAT)
         return cls(root)
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self) -> AbstractContextManager[None]:
         """Hold the right to change the build, the tables and the links. Re-entrant; other commands wait."""
-        lock = FileLock(self.root / "workspace.lock", is_singleton=True)
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            print(f"Waiting for another command that is using {self.root}", file=sys.stderr)
-            lock.acquire()
-        try:
-            yield
-        finally:
-            lock.release()
+        busy = f"Waiting for another command that is using {self.root}"
+        return locks.held(self.root / "workspace.lock", busy, wait=True)
 
     def store(self, folder: str, content: bytes, suffix: str) -> str:
         """Keep content once, named by its digest. Returns its path relative to the workspace."""

@@ -143,9 +143,8 @@ def _is_inked_like_bubble(outline: np.ndarray, ink: np.ndarray, text: Box, sure:
     """A bubble is drawn with a line, and is roomier than the halo of letters that stand on the art."""
     inside = cv2.drawContours(np.zeros(ink.shape, np.uint8), [outline], 0, 1, cv2.FILLED)
     edge = cv2.drawContours(np.zeros_like(inside), [outline], 0, 1)
-    near_ink = cv2.dilate(
-        ink.view(np.uint8), np.ones((7, 7), np.uint8), borderValue=(1,)
-    )  # The page's edge is a line too.
+    # The page's edge is a line too.
+    near_ink = cv2.dilate(ink.view(np.uint8), np.ones((7, 7), np.uint8), borderValue=(1,))
     drawn = cv2.mean(near_ink, edge)[0]
     marks = inside & ink.view(np.uint8)
     letters = shift(bounds(cut(marks, text)), max(0, text[0]), max(0, text[1]))

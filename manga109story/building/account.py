@@ -1,19 +1,10 @@
 """The account of a build: every page, frame and text that was read is in a row or counted under a reason."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from manga109story.schema import Record
+from manga109story.sources.scan import Count
 from manga109story.workspace import Book
-
-
-class Count(NamedTuple):
-    pages: int = 0
-    frames: int = 0
-    texts: int = 0
-
-    def plus(self, other: "Count") -> "Count":
-        return Count(self.pages + other.pages, self.frames + other.frames, self.texts + other.texts)
 
 
 class Account(Record):

@@ -5,11 +5,11 @@ from concurrent.futures import Executor
 from contextlib import suppress
 
 from manga109story import files
-from manga109story.building.account import Account, Count
-from manga109story.building.pages import PageMaker
+from manga109story.building.account import Account
+from manga109story.building.pages import Outcome, PageMaker
 from manga109story.errors import Manga109StoryError
 from manga109story.schema import Record
-from manga109story.sources.scan import Skipped, SourceBook
+from manga109story.sources.scan import Count, Scan, SourceBook
 from manga109story.workspace import load
 
 
@@ -42,19 +42,12 @@ def build_book(book: SourceBook, make: PageMaker, pool: Executor, advance: Calla
 def _build(book: SourceBook, make: PageMaker, pool: Executor, advance: Callable[[int], None]) -> BuiltBook:
     contents = book.read()
     account, failures = Account(), list(contents.failures)
-    for skipped in contents.skipped:
-        account = account.plus(Account(read=_count(skipped), left_out={skipped.reason: _count(skipped)}))
+    for reason, held in contents.skipped:
+        account = account.plus(Account(read=held, left_out={reason: held}))
     advance(book.images - len(contents.scans))
     lines, pictures = [], []
     for scan, outcome in zip(contents.scans, pool.map(make, contents.scans), strict=True):
-        frames = sum(len(page.panels) for page in outcome.pages)
-        marked = frames if scan.marks.frames is None else len(scan.marks.frames)
-        printed = sum(outcome.size if page.side == "whole" else 1 for page in outcome.pages)
-        read = Count(outcome.size, marked, len(scan.marks.texts or []))
-        in_rows = Count(printed, frames, sum(len(page.texts) for page in outcome.pages))
-        account = account.plus(Account(read=read, in_rows=in_rows))
-        for skipped in outcome.skipped:
-            account = account.plus(Account(left_out={skipped.reason: _count(skipped)}))
+        account = account.plus(_account(scan, outcome))
         failures += [outcome.failure] if outcome.failure else []
         lines += [page.model_dump_json() + "\n" for page in outcome.pages]
         pictures += [name for page in outcome.pages for name in (page.image, page.bubble_mask)]
@@ -65,5 +58,14 @@ def _build(book: SourceBook, make: PageMaker, pool: Executor, advance: Callable[
     )
 
 
-def _count(skipped: Skipped) -> Count:
-    return Count(skipped.pages, skipped.frames, skipped.texts)
+def _account(scan: Scan, outcome: Outcome) -> Account:
+    frames = sum(len(page.panels) for page in outcome.pages)
+    marked = frames if scan.marks.frames is None else len(scan.marks.frames)
+    printed = sum(outcome.size if page.side == "whole" else 1 for page in outcome.pages)
+    account = Account(
+        read=Count(outcome.size, marked, len(scan.marks.texts or [])),
+        in_rows=Count(printed, frames, sum(len(page.texts) for page in outcome.pages)),
+    )
+    for reason, held in outcome.skipped:
+        account = account.plus(Account(left_out={reason: held}))
+    return account

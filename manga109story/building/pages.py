@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import cv2
 import numpy as np
@@ -11,18 +11,16 @@ from PIL import Image
 from manga109story.annotate import panels, spread
 from manga109story.annotate.assign import assign, outline
 from manga109story.annotate.bubbles import find_bubbles
+from manga109story.annotate.detector import Detector
 from manga109story.annotate.order import order_panels
 from manga109story.annotate.shapes import shapes_in
+from manga109story.errors import Damaged
 from manga109story.files import digest, slug
 from manga109story.geometry import Box, area, clip, scale, share_inside, shift
+from manga109story.images import MAX_BYTES, Decoded, decode
 from manga109story.schema import Bubble, Character, Page, Panel, Text
-from manga109story.sources.images import Decoded, decode
-from manga109story.sources.scan import MAX_PANELS, Marks, Scan, Skipped
-from manga109story.sources.tree import Damaged
+from manga109story.sources.scan import MAX_FRAMES, Count, Marks, Scan, Skipped
 from manga109story.workspace import Workspace
-
-if TYPE_CHECKING:
-    from manga109story.annotate.detector import Detector
 
 JPEG_SETTINGS = (cv2.IMWRITE_JPEG_QUALITY, 92)  # Screentone survives, at about the size of the source.
 PNG_SETTINGS = (
@@ -53,20 +51,20 @@ class Outcome(NamedTuple):
 class PageMaker:
     workspace: Workspace
     title: str
-    detector: "Detector | None" = None
+    detector: Detector | None = None
 
     def __call__(self, scan: Scan) -> Outcome:
         try:
-            decoded = decode(scan.image)
+            decoded = decode(scan.image.read(MAX_BYTES))
             height, width = decoded.pixels.shape[:2]
             marks = _fitted(scan.marks, width, height)
         except _OcrMisfit as cause:
             plain = self(replace(scan, marks=Marks(), origins=scan.origins.model_copy(update={"texts": None})))
-            plain.skipped.append(Skipped("damaged", 0, 0, len(scan.marks.texts or [])))
+            plain.skipped.append(Skipped("damaged", Count(texts=len(scan.marks.texts or []))))
             return plain._replace(failure=f"{self.title}/{scan.file}: {cause}. The page was built without dialogue.")
         except Damaged as cause:
             size = 1 if scan.marks.frames is None else 2
-            lost = Skipped("damaged", size, len(scan.marks.frames or []), len(scan.marks.texts or []))
+            lost = Skipped("damaged", Count(size, len(scan.marks.frames or []), len(scan.marks.texts or [])))
             return Outcome(size, [], [lost], f"{self.title}/{scan.file}: {cause}. The page was skipped.")
         grey = cv2.cvtColor(decoded.pixels, cv2.COLOR_BGR2GRAY)
         is_spread = spread.is_spread(width, height)
@@ -81,7 +79,7 @@ class PageMaker:
             if page := self._page(replace(scan, marks=own), part, decoded, grey, source, fold):
                 outcome.pages.append(page)
             else:
-                outcome.skipped.append(Skipped("no panel", 2 if fold else 1, 0, len(own.texts or [])))
+                outcome.skipped.append(Skipped("no panel", Count(2 if fold else 1, texts=len(own.texts or []))))
         return outcome
 
     def _page(
@@ -177,7 +175,7 @@ def _on(part: spread.Part, marks: Sequence[Mark] | None) -> list[Mark] | None:
 
 def _named(boxes: list[Box]) -> list[Panel]:
     """A detected panel's id comes from its box, so a caption never passes to another panel."""
-    return [Panel(id=digest(box)[:8], box=box) for box in sorted(set(boxes), key=area, reverse=True)[:MAX_PANELS]]
+    return [Panel(id=digest(box)[:8], box=box) for box in sorted(set(boxes), key=area, reverse=True)[:MAX_FRAMES]]
 
 
 def _encoded(suffix: str, pixels: np.ndarray, settings: Sequence[int]) -> bytes:

@@ -3,13 +3,14 @@
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
 import tyro
 
 from manga109story import files
+from manga109story.annotate.detector import Detector
 from manga109story.building.account import Account, BuildReport
 from manga109story.building.book import build_book
 from manga109story.building.pages import PageMaker
@@ -17,6 +18,8 @@ from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.progress import progress
 from manga109story.publishing import loader
 from manga109story.sources.discover import discover
+from manga109story.sources.scan import Found
+from manga109story.sources.tree import open_archives
 from manga109story.workspace import Book, Workspace, WorkspaceOption
 
 # The paper does not name its test title. This is the first of the two that have its 163 pages.
@@ -48,51 +51,47 @@ def build(
     if workers is not None and workers < 1:
         raise UsageError("--workers must be at least 1.")
     loader.check_linkable(Path.cwd())
-    with ExitStack() as opened:
-        found = discover(sources, dialog, "ltr" if left_to_right else "rtl", opened)
+    with open_archives():
+        found = discover(sources, dialog, "ltr" if left_to_right else "rtl")
         titles = [book.title for book in found.books]
-        asked = (
-            None if test_books is None else _known([test_books] if isinstance(test_books, str) else test_books, titles)
-        )
-        model = None
-        if detector:
-            from manga109story.annotate.detector import Detector
-
-            model = Detector(detector)
+        asked = None if test_books is None else _known(test_books, titles)
+        model = Detector(detector) if detector else None
         space = Workspace.open(workspace, create=True)
-        opened.enter_context(space.locked())
-        books, account = [], Account()
-        with _pool(workers) as pool, progress("Building", sum(book.images for book in found.books)) as advance:
-            for source in found.books:
-                built = build_book(source, PageMaker(space, source.title, model), pool, advance)
-                account = account.plus(built.account)
-                found.notes += built.notes
-                found.failures += built.failures
-                if built.rows:
-                    book = Book(
-                        title=source.title,
-                        split="train",
-                        records=built.records,
-                        pages=built.rows,
-                        licence=source.licence,
-                    )
-                    books.append(book)
-                elif not built.failures:
-                    found.notes.append(f"{source.title} has no page with a panel, so it gave no row.")
-        if not books:
-            raise Manga109StoryError(
-                "\n".join(["No page could be built, so nothing was changed.", str(account), *found.failures])
-            )
-        tests = _default_tests(titles, books) if asked is None else asked
-        books = [book.model_copy(update={"split": "test"}) if book.title in tests else book for book in books]
-        before = {book.title for book in space.books()} if space.manifest.exists() else set()
-        published = loader.publish(space, books)
-        loader.add_link(space, Path.cwd(), published)
+        with space.locked():
+            books, account = _build_books(found, space, model, workers)
+            tests = _default_tests(titles, books) if asked is None else asked
+            books = [book.model_copy(update={"split": "test"}) if book.title in tests else book for book in books]
+            before = {book.title for book in space.books()} if space.manifest.exists() else set()
+            published = loader.publish(space, books)
+            loader.add_link(space, Path.cwd(), published)
     departed = sorted(before - {book.title for book in books})
     return BuildReport(books, account, departed, list(dict.fromkeys(found.notes)), found.failures, str(published))
 
 
+def _build_books(
+    found: Found, space: Workspace, detector: Detector | None, workers: int | None
+) -> tuple[list[Book], Account]:
+    """The books that gave a row. What there is to say of each is added to `found`."""
+    books, account = [], Account()
+    with _pool(workers) as pool, progress("Building", sum(book.images for book in found.books)) as advance:
+        for source in found.books:
+            built = build_book(source, PageMaker(space, source.title, detector), pool, advance)
+            account = account.plus(built.account)
+            found.notes += built.notes
+            found.failures += built.failures
+            if built.rows:
+                title, licence = source.title, source.licence
+                books.append(Book(title=title, split="train", records=built.records, pages=built.rows, licence=licence))
+            elif not built.failures:
+                found.notes.append(f"{source.title} has no page with a panel, so it gave no row.")
+    if not books:
+        lines = ["No page could be built, so nothing was changed.", str(account), *found.failures]
+        raise Manga109StoryError("\n".join(lines))
+    return books, account
+
+
 def _known(asked: Sequence[str], titles: list[str]) -> list[str]:
+    asked = [asked] if isinstance(asked, str) else asked
     by_slug = {files.slug(title): title for title in titles}
     for title in asked:
         if files.slug(title) not in by_slug:

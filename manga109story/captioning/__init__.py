@@ -1,1 +1,1 @@
-"""Writing, judging and sharing model-written caption sets."""
+"""Writing a caption set with a multimodal model. See docs/captioning.md."""

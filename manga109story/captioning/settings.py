@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import Field, ValidationError
 
+from manga109story import files
 from manga109story.captioning.prompt import DEFAULT_LANGUAGE, built_in, completed
 from manga109story.errors import UsageError, first_fault
 from manga109story.schema import Record
@@ -73,14 +74,8 @@ def _shown(value: object) -> str:
 def _read_template(path: Path) -> str:
     if not path.is_file():
         raise UsageError(f"--prompt takes {NUMBERED}, {PAPER} or a template file, and there is no file {path}.")
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(LONGEST_TEMPLATE + 1)
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    if not text.strip() or "\0" in text:
-        raise UsageError(f"{path} is empty, or is not UTF-8 text. Write the prompt in it, and save it as UTF-8.")
-    if len(text) > LONGEST_TEMPLATE:
-        raise UsageError(f"{path} has over {LONGEST_TEMPLATE:,} characters, which is too long for a prompt.")
+    text = files.read_typed(path, LONGEST_TEMPLATE)
+    if not text.strip():
+        raise UsageError(f"{path} is empty. Write the prompt in it.")
     # An editor's unseen changes must not make it another template.
     return unicodedata.normalize("NFC", "\n".join(line.rstrip() for line in text.strip().split("\n")))

@@ -4,11 +4,12 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from manga109story.errors import Damaged
 from manga109story.geometry import Box, area, share_inside
 from manga109story.schema import Character, Panel, Text
 from manga109story.sources.markup import Broken, Element, attribute, label, read_markup
-from manga109story.sources.scan import MAX_MARKS, MAX_PANELS
-from manga109story.sources.tree import Damaged, File
+from manga109story.sources.scan import MAX_FRAMES, MAX_MARKS
+from manga109story.sources.tree import File
 
 FACE_IN_BODY = 0.5  # Hair and chins stick out of a body's box, but never by half.
 
@@ -70,8 +71,8 @@ def appearances(spread: Spread) -> list[Character]:
 
 
 def _spread(page: Element, names: dict[str, str]) -> Spread:
-    if len(page) > MAX_MARKS or len(page.findall("frame")) > MAX_PANELS:
-        raise Damaged(f"it is past the limit of {MAX_PANELS} frames or {MAX_MARKS} elements")
+    if len(page) > MAX_MARKS or len(page.findall("frame")) > MAX_FRAMES:
+        raise Damaged(f"it is past the limit of {MAX_FRAMES} frames or {MAX_MARKS} elements")
     spread = Spread(
         frames=[Panel(id=attribute(each, "id"), box=_box(each)) for each in page.iterchildren("frame")],
         texts=[Text(id=attribute(each, "id"), box=_box(each), text=_words(each)) for each in page.iterchildren("text")],

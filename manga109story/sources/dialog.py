@@ -7,11 +7,12 @@ therefore resolved in the version of the annotations that they fit, and carried 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
+from manga109story.errors import Damaged
 from manga109story.geometry import iou
 from manga109story.schema import Text
 from manga109story.sources.annotations import Figure, Spread
 from manga109story.sources.markup import attribute, read_markup
-from manga109story.sources.tree import Damaged, File
+from manga109story.sources.tree import File
 
 HOME = "https://github.com/manga109/public-annotations"
 KEEP_OLDER = "Build from the whole release, with its older annotations.vYYYY.MM.DD folders"

@@ -1,46 +1,31 @@
 """Finding the books in what the user names: folders, archives and `hf://` paths."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from manga109story import hub
-from manga109story.errors import Manga109StoryError
+from manga109story.errors import Damaged, Manga109StoryError
 from manga109story.files import slug, tidy
+from manga109story.images import is_image
 from manga109story.schema import Direction
 from manga109story.sources import manga109, own
-from manga109story.sources.images import is_image
 from manga109story.sources.scan import Found
-from manga109story.sources.tree import (
-    ARCHIVES,
-    Damaged,
-    File,
-    Tree,
-    close_archives,
-    folders,
-    list_archive,
-    list_folder,
-    on_disk,
-    split_suffix,
-)
+from manga109story.sources.tree import ARCHIVES, File, Tree, folders, list_archive, list_folder, on_disk, split_suffix
 
 UNREAD = (".pdf", ".cbr", ".rar", ".7z", ".cb7", ".epub", ".heic", ".jxl", ".psd", *ARCHIVES)
 WHAT_TO_NAME = "Name Manga109's zip or folder, a folder of images, or a CBZ."
 
 
-def discover(
-    sources: Sequence[Path | str], dialog: Path | str | None, direction: Direction, opened: ExitStack
-) -> Found:
-    """List the books, by title. Their files stay readable until `opened` closes."""
-    opened.callback(close_archives)
+def discover(sources: Sequence[Path | str], dialog: Path | str | None, direction: Direction) -> Found:
+    """List the books, by title."""
     finder = _Finder(_dialogs(dialog) if dialog else None, direction)
     for path, source in {_local(source): source for source in sources}.items():
         before = len(finder.found.books)
-        title = tidy(path.name if path.is_dir() else path.stem)
-        ocr = path.with_name(f"{path.name if path.is_dir() else path.stem}.mokuro")
+        name = path.name if path.is_dir() else path.stem
+        ocr = path.with_name(f"{name}.mokuro")
         try:
-            finder.add(title, _list(path), on_disk(ocr) if ocr.is_file() else None, is_archive=path.is_file())
+            finder.add(tidy(name), _list(path), on_disk(ocr) if ocr.is_file() else None, is_archive=path.is_file())
         except Damaged as cause:
             raise Manga109StoryError(f"{source}: {cause}. Nothing was changed. {WHAT_TO_NAME}") from None
         if len(finder.found.books) == before:

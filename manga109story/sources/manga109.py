@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from manga109story.files import digest, slug
+from manga109story.errors import Damaged
+from manga109story.files import MEGABYTE, digest, slug
+from manga109story.images import is_image
 from manga109story.schema import Origins, Text
 from manga109story.sources import dialog
 from manga109story.sources.annotations import Annotations, Spread, appearances, read_annotations
-from manga109story.sources.images import is_image
-from manga109story.sources.scan import Contents, Found, Marks, Scan, Skipped, SourceBook
-from manga109story.sources.tree import MEGABYTE, Damaged, File, Tree, folders, split_suffix
+from manga109story.sources.scan import Contents, Count, Found, Marks, Scan, Skipped, SourceBook
+from manga109story.sources.tree import File, Tree, folders, split_suffix
 
 LICENCE = "manga109"
 DIALOG_FOLDER = "annotations_Manga109Dialog"
@@ -96,7 +97,7 @@ class _Book:
         try:
             annotations = read_annotations(self.xml[1])
         except Damaged as cause:
-            contents.skipped.append(Skipped("damaged", 2 * len(self.images)))
+            contents.skipped.append(Skipped("damaged", Count(2 * len(self.images))))
             contents.failures.append(f"{name}: {cause}. The book was skipped.")
             return contents
         if annotations.fault:
@@ -105,7 +106,7 @@ class _Book:
         unused = set(self.images)
         for broken in annotations.broken:
             image = None if broken.index is None else by_index.get(broken.index)
-            contents.skipped.append(Skipped("damaged", 2 * (image in unused), broken.frames, broken.texts))
+            contents.skipped.append(Skipped("damaged", Count(2 * (image in unused), broken.frames, broken.texts)))
             page = "a page" if broken.index is None else f"page {broken.index}"
             contents.failures.append(f"{name}, {page}: {broken.cause}. The page was skipped.")
             unused -= {image}
@@ -121,9 +122,9 @@ class _Book:
                 contents.scans.append(Scan(image, self.images[image], marks, origins))
                 unused.discard(image)
             else:
-                contents.skipped.append(Skipped("image missing", 2, len(spread.frames), len(spread.texts)))
+                contents.skipped.append(Skipped("image missing", Count(2, len(spread.frames), len(spread.texts))))
                 contents.failures.append(f"{name}, page {index}: {index:03}.jpg is missing. The page was skipped.")
-        contents.skipped += [Skipped("not in the annotations", 2) for _ in unused]
+        contents.skipped += [Skipped("not in the annotations", Count(2)) for _ in unused]
         return contents
 
     def _speakers(self, annotations: Annotations, contents: Contents) -> dict[int, list[Text]]:

@@ -5,12 +5,15 @@ from dataclasses import dataclass, field
 
 from lxml import etree
 
-from manga109story.sources.tree import MEGABYTE, Damaged, File
+from manga109story.errors import Damaged
+from manga109story.files import MEGABYTE
+from manga109story.sources.tree import File
 
 Element = etree._Element
 
 MAX_XML = 32 * MEGABYTE  # A Manga109 book is under 1 MB.
-MAX_PAGES, MAX_TAGS = 10_000, 1_000_000  # It has about 100 and 7,000.
+MAX_PAGES = 10_000  # It has about 100.
+MAX_NODES = 1_000_000  # Tags and attributes, of which it has about 40,000. Each takes 200 bytes of memory.
 COMMENT = re.compile(rb"<!--.*?(-->|\Z)", re.DOTALL)
 CAST = re.compile(rb"<characters[\s>].*?(</characters>|\Z)", re.DOTALL)
 PAGE = re.compile(rb"<page[\s>].*?(?=<page[\s>]|</pages>|\Z)", re.DOTALL)
@@ -42,8 +45,9 @@ class Markup:
 
 def read_markup(file: File) -> Markup:
     content = file.read(MAX_XML)
-    if content.count(b"<page") > MAX_PAGES + 1 or content.count(b"<") > MAX_TAGS:  # One of them is <pages>.
-        raise Damaged(f"it is past the limit of {MAX_PAGES:,} pages or {MAX_TAGS:,} tags")
+    pages = content.count(b"<page") - 1  # One of them is <pages>.
+    if pages > MAX_PAGES or content.count(b"<") + content.count(b"=") > MAX_NODES:
+        raise Damaged(f"it is past the limit of {MAX_PAGES:,} pages or {MAX_NODES:,} tags and attributes")
     try:
         root = _parse(content)
     except etree.XMLSyntaxError as error:

@@ -4,29 +4,30 @@ import unicodedata
 
 from pydantic import BaseModel, Field, FiniteFloat, PositiveInt, ValidationError
 
-from manga109story.errors import first_fault
+from manga109story.errors import Damaged, first_fault
+from manga109story.files import MEGABYTE
 from manga109story.schema import Text
 from manga109story.sources.scan import MAX_MARKS, Marks
-from manga109story.sources.tree import MEGABYTE, Damaged, File, split_suffix
+from manga109story.sources.tree import File, split_suffix
 
 SUFFIX = ".mokuro"
-MAX_OCR = 64 * MEGABYTE  # A volume is about 1 MB.
+MAX_OCR = 16 * MEGABYTE  # A volume is about 1 MB.
 
 
 class _Block(BaseModel):
     box: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
-    lines: list[str]
+    lines: list[str] = Field(fail_fast=True)  # Or a long list of faults would fill the memory.
 
 
 class _OcrPage(BaseModel):
     img_path: str
     img_width: PositiveInt
     img_height: PositiveInt
-    blocks: list[_Block] = Field(max_length=MAX_MARKS)
+    blocks: list[_Block] = Field(max_length=MAX_MARKS, fail_fast=True)
 
 
 class _Ocr(BaseModel):
-    pages: list[_OcrPage]
+    pages: list[_OcrPage] = Field(fail_fast=True)
 
 
 def read_ocr(file: File, images: set[str]) -> dict[str, Marks]:

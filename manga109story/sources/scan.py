@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from manga109story.schema import Character, Direction, Origins, Panel, Text
 from manga109story.sources.tree import File
 
-MAX_PANELS = 200  # On one scan. Manga109's busiest has 24.
+MAX_FRAMES = 200  # On one scan. Manga109's busiest has 24.
 MAX_MARKS = 2000  # Frames, texts, bodies and faces on one scan.
 
 
@@ -30,14 +31,20 @@ class Scan:
     direction: Direction = "rtl"
 
 
-@dataclass(frozen=True)
-class Skipped:
+class Count(NamedTuple):
+    pages: int = 0
+    frames: int = 0
+    texts: int = 0
+
+    def plus(self, other: "Count") -> "Count":
+        return Count(self.pages + other.pages, self.frames + other.frames, self.texts + other.texts)
+
+
+class Skipped(NamedTuple):
     """A scan that gives no row, with how much it held."""
 
     reason: str
-    pages: int
-    frames: int = 0
-    texts: int = 0
+    held: Count
 
 
 @dataclass

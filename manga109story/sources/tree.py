@@ -1,35 +1,38 @@
 """A folder or a zip as one flat listing. Nothing is unpacked, and no listed name ever becomes a path to write."""
 
+import io
 import lzma
 import os
+import shutil
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache, partial
 from pathlib import Path, PurePosixPath
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
-from manga109story.errors import Manga109StoryError
-from manga109story.files import tidy
+from manga109story.errors import Damaged
+from manga109story.files import MEGABYTE, tidy
 from manga109story.workspace import MARKER
 
 ARCHIVES = (".zip", ".cbz")
 LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "system volume information", "lost+found"}
-MEGABYTE = 2**20
+MAX_DEPTH = 32  # Of folders. Manga109 has three.
+MAX_EXPANSION = 200  # JPEGs hardly shrink in a zip, bitmaps of line art to a thirtieth, and zeros to a thousandth.
+SMALL_ARCHIVE = 1024 * MEGABYTE  # Any archive may expand to this.
+SIP = 64  # Bytes. This much bzip2 can hold some 90 MB.
 OPEN_ARCHIVES = 8  # A shelf can hold more archives than a process may open, and books are read one after another.
 UTF8_NAME = 0x800  # The flag of a zip member whose name says that it is UTF-8.
 ZIP_FAULTS = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
-
-
-class Damaged(Manga109StoryError):
-    """A part of a source cannot be used. The build names it and goes on."""
 
 
 class File(NamedTuple):
     size: int
     stamp: tuple[int, ...]
     """Changes whenever the content does, and costs no read."""
-    open: Callable[[], IO[bytes]]
+    content: Callable[[int], bytes]
+    """Reads so many bytes."""
     path: Path | str
     """Where it, or the archive that holds it, lies on disk."""
 
@@ -37,8 +40,7 @@ class File(NamedTuple):
         if self.size > limit:
             raise Damaged(f"it is larger than the limit of {limit // MEGABYTE} MB")
         try:
-            with self.open() as file:
-                return file.read(self.size)
+            return self.content(self.size)
         except ZIP_FAULTS as error:
             raise Damaged(f"it cannot be read ({error})") from None
 
@@ -53,6 +55,7 @@ def list_folder(root: Path) -> Tree:
     def walk(folder: Path, prefix: str, above: frozenset[Path]) -> None:
         if folder in above or (folder / MARKER).exists():
             return
+        _check_depth(len(above))
         for entry in os.scandir(folder):
             if _is_litter(entry.name):
                 continue
@@ -68,15 +71,18 @@ def list_folder(root: Path) -> Tree:
 
 def on_disk(path: Path | str) -> File:
     stat = os.stat(path, follow_symlinks=os.path.exists(path))  # noqa: PTH110, PTH116 (a Path for each file is slow)
-    return File(stat.st_size, (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns), lambda: Path(path).open("rb"), path)
+    return File(stat.st_size, (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns), partial(_read_file, path), path)
 
 
 def list_archive(path: Path | str) -> Tree:
-    """Every file in a zip. Call `close_archives` when they have been read."""
+    """Every file in a zip. List and read them within `open_archives`."""
     try:
         members = _archive(path).infolist()
     except ZIP_FAULTS as error:
         raise Damaged(f"it is not a zip, or not a whole one ({error})") from None
+    expanded = sum(member.file_size for member in members)
+    if expanded > max(SMALL_ARCHIVE, MAX_EXPANSION * Path(path).stat().st_size):
+        raise Damaged(f"it expands to {expanded // MEGABYTE:,} MB, past the limit of {MAX_EXPANSION} times its size")
     tree: Tree = {}
     for member in members:
         # The name's own bytes, read as in a folder: macOS writes UTF-8 without saying so.
@@ -84,13 +90,19 @@ def list_archive(path: Path | str) -> Tree:
         name = stored.decode(errors="surrogateescape").replace("\\", "/")
         parts = [part for part in PurePosixPath(name).parts if part != "/"]
         if parts and not name.endswith("/") and not any(map(_is_litter, parts)):
+            _check_depth(len(parts) - 1)
             stamp = (member.file_size, member.CRC)
-            tree[tidy("/".join(parts))] = File(member.file_size, stamp, partial(_open_member, path, member), path)
+            tree[tidy("/".join(parts))] = File(member.file_size, stamp, partial(_read_member, path, member), path)
     return tree
 
 
-def close_archives() -> None:
-    _archive.cache_clear()
+@contextmanager
+def open_archives() -> Iterator[None]:
+    """Archives stay open between reads, until this block ends."""
+    try:
+        yield
+    finally:
+        _archive.cache_clear()
 
 
 @lru_cache(OPEN_ARCHIVES)
@@ -99,8 +111,24 @@ def _archive(path: Path | str) -> zipfile.ZipFile:
     return zipfile.ZipFile(path)
 
 
-def _open_member(path: Path | str, member: zipfile.ZipInfo) -> IO[bytes]:
-    return _archive(path).open(member)
+def _read_file(path: Path | str, size: int) -> bytes:
+    with Path(path).open("rb") as file:
+        return file.read(size)
+
+
+def _read_member(path: Path | str, member: zipfile.ZipInfo, size: int) -> bytes:
+    with _archive(path).open(member) as file:
+        if member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            return file.read(size)
+        # zipfile expands all the bzip2 or LZMA that it takes in, whatever size the member claims to have.
+        file.MIN_READ_SIZE = SIP  # type: ignore[attr-defined]
+        shutil.copyfileobj(file, content := io.BytesIO(), SIP)
+        return content.getvalue()
+
+
+def _check_depth(folders: int) -> None:
+    if folders > MAX_DEPTH:
+        raise Damaged(f"its folders are nested past the limit of {MAX_DEPTH}")
 
 
 def folders(tree: Tree) -> dict[str, Tree]:

@@ -5,10 +5,10 @@ import zipfile
 import pytest
 from PIL import Image
 
-from manga109story import build
+from manga109story import build, images
 from manga109story.cli import main
 from manga109story.errors import Manga109StoryError
-from manga109story.sources import images, markup
+from manga109story.sources import markup
 from tests.handmade import LEFT, RIGHT, assert_adds_up, built, mark, plain_spread, write_book
 
 WORDS = (300, 20, 340, 80)
@@ -162,7 +162,7 @@ def test_input_past_a_limit_is_refused_by_name(small, monkeypatch):
         build(small)
 
 
-@pytest.mark.parametrize(("tag", "count"), [("<page >", markup.MAX_PAGES), ("<a/>", markup.MAX_TAGS)])
+@pytest.mark.parametrize(("tag", "count"), [("<page >", markup.MAX_PAGES), ("<a/>", markup.MAX_NODES)])
 def test_a_small_file_of_countless_tags_is_refused_before_it_is_parsed(small, tag, count):
     edit(small, "</pages>", tag * count + "</pages>")
     with pytest.raises(Manga109StoryError, match="limit of 10,000 pages or 1,000,000 tags"):

@@ -10,7 +10,8 @@ import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image, ImageOps
 
-from manga109story.sources.tree import MEGABYTE, Damaged, File, split_suffix
+from manga109story.errors import Damaged
+from manga109story.files import MEGABYTE
 
 FORMATS = {
     ".jpg": "JPEG",
@@ -40,11 +41,10 @@ class Decoded(NamedTuple):
 
 
 def is_image(name: str) -> bool:
-    return split_suffix(name)[1] in FORMATS
+    return name.lower().endswith(tuple(FORMATS))
 
 
-def decode(file: File) -> Decoded:
-    content = file.read(MAX_BYTES)
+def decode(content: bytes) -> Decoded:
     try:
         image = Image.open(io.BytesIO(content), formats=sorted(set(FORMATS.values())))
         if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE:
@@ -55,7 +55,7 @@ def decode(file: File) -> Decoded:
         image.load()
         if _is_turned(image):
             ImageOps.exif_transpose(image, in_place=True)
-        return Decoded(content, cv2.cvtColor(np.asarray(_rgb(image)), cv2.COLOR_RGB2BGR), is_plain=False)
+        return Decoded(content, _opaque(image), is_plain=False)
     except Image.DecompressionBombError:
         raise Damaged(f"it is past the limit of {MAX_PIXELS:,} pixels, or {MAX_SIDE:,} on a side") from None
     except Image.UnidentifiedImageError:
@@ -81,9 +81,11 @@ def _is_turned(image: Image.Image) -> bool:
         return False
 
 
-def _rgb(image: Image.Image) -> Image.Image:
+def _opaque(image: Image.Image) -> np.ndarray:
     if image.mode.startswith("I"):  # Pillow would clip 16-bit grey at 255, which whitens the page.
         image = image.convert("I").point(lambda value: value / 257)
     elif image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image if image.mode == "RGB" else image.convert("RGB")
+    if image.mode in ("1", "L", "I"):  # Most scans. Pillow would hold each of their pixels in four bytes.
+        return cv2.cvtColor(np.asarray(image.convert("L")), cv2.COLOR_GRAY2BGR)
+    return cv2.cvtColor(np.asarray(image if image.mode == "RGB" else image.convert("RGB")), cv2.COLOR_RGB2BGR)

@@ -5,12 +5,12 @@ from typing import Any
 from manga109story.command import Command, function
 
 COMMANDS = {
-    "encode": Command("reference_model.encoding", "cache the VAE's and T5's outputs in new shards"),
-    "train": Command("reference_model.training", "train a preset on shards, or resume its run"),
-    "generate": Command("reference_model.generation", "draw a story or scripts as pages"),
-    "redraw": Command("reference_model.generation", "draw one panel of a generated page again"),
-    "evaluate": Command("reference_model.evaluation", "score a run, or any system's pages, on the test split"),
-    "prompts": Command("reference_model.evaluation", "write the test prompts, for another system to draw"),
+    "encode": Command("reference_model.commands.encode", "cache the VAE's and T5's outputs in new shards"),
+    "train": Command("reference_model.commands.train", "train a preset on shards, or resume its run"),
+    "generate": Command("reference_model.commands.generate", "draw a story or scripts as pages"),
+    "redraw": Command("reference_model.commands.redraw", "draw one panel of a generated page again"),
+    "evaluate": Command("reference_model.commands.evaluate", "score a run, or any system's pages, on the test split"),
+    "prompts": Command("reference_model.commands.prompts", "write the test prompts, for another system to draw"),
 }
 __all__ = ["MangaDiffusion", "encode", "evaluate", "generate", "prompts", "redraw", "train"]
 

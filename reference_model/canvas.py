@@ -1,37 +1,28 @@
 """Between a page and its canvases (section 4.3). A canvas is the page with all but one panel's box made white."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 from einops import rearrange, reduce
 from PIL import Image
 from torch import Tensor
 
-from manga109story.geometry import Box, clip
+from reference_model.layouts import Layout, to_box
 
 WHITE = 1.0  # Pixels run from -1 to 1.
-Fractions = tuple[float, float, float, float]  # A box, as fractions of the page's width and height.
 
 
-def to_fractions(box: Box, size: tuple[int, int]) -> Fractions:
-    (left, top, right, bottom), (width, height) = clip(box, (0, 0, *size)), size
-    return left / width, top / height, right / width, bottom / height
-
-
-def to_box(fractions: Fractions, size: tuple[int, int]) -> Box:
-    """The nearest box of whole pixels, at least one each way."""
-    width, height = size
-    left, top = min(round(fractions[0] * width), width - 1), min(round(fractions[1] * height), height - 1)
-    return left, top, max(round(fractions[2] * width), left + 1), max(round(fractions[3] * height), top + 1)
-
-
-def masks(boxes: Sequence[Fractions], size: tuple[int, int]) -> Tensor:
+def masks(boxes: Layout, size: tuple[int, int]) -> Tensor:
     """boxes 1 h w: true inside each box."""
     inside = np.zeros((len(boxes), 1, size[1], size[0]), bool)
     for mask, (left, top, right, bottom) in zip(inside, (to_box(box, size) for box in boxes), strict=True):
         mask[0, top:bottom, left:right] = True
     return torch.from_numpy(inside)
+
+
+def own_part(boxes: Layout, index: int, size: tuple[int, int]) -> Image.Image:
+    """A mask of what lies in one box and in no other."""
+    inside = masks(boxes, size)[:, 0]
+    return Image.fromarray((inside[index] & (inside.sum(0) == 1)).numpy())
 
 
 def coarser(mask: Tensor, side: int) -> Tensor:

@@ -4,21 +4,22 @@ Each file is whole in itself and replaced atomically, so no crash can leave halv
 """
 
 import json
-import os
 import shutil
 from pathlib import Path
 
+import torch
 from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from manga109story import files
 from manga109story.errors import Manga109StoryError, check_format
 from manga109story.schema import Record
-from reference_model.canvas import Fractions
 from reference_model.config import Config
 from reference_model.hub import fetch
+from reference_model.layouts import Fractions
 
 FORMAT = 1
 MODEL = "model.safetensors"  # The averaged weights: all that drawing needs.
@@ -35,9 +36,6 @@ class Captions(Record):
     captioners: list[str]
     digest: str
     """Of the shards' images, boxes and captions."""
-
-    def __str__(self) -> str:
-        return self.name
 
 
 class Header(Record):
@@ -61,8 +59,7 @@ def write(path: Path, header: Header, tensors: dict[str, Tensor]) -> None:
     except SafetensorError as error:
         raise Manga109StoryError(f"{path} cannot be written ({error}). Make room and run this again.") from None
     (stage / path.name).chmod(stage.stat().st_mode & 0o666)  # safetensors ignores the umask and shuts everyone out.
-    with (stage / path.name).open("r+b") as file:
-        os.fsync(file.fileno())
+    files.sync(stage / path.name)
     (stage / path.name).replace(path)
     stage.rmdir()
 
@@ -97,6 +94,13 @@ def restore(run: Path, model: nn.Module, average: nn.Module, optimizers: list[Op
             state.setdefault(int(number), {})[name] = tensors.pop(key).clone()  # Or the file would stay mapped.
         optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
     nn.ModuleDict({"model": model, "average": average}).load_state_dict(tensors)
+
+
+def averaged(path: Path, device: torch.device) -> dict[str, Tensor]:
+    """The weights that draw, from either file. They are copies, so that training can replace the file meanwhile."""
+    tensors = load_file(path)
+    kept = {key.removeprefix("average."): each for key, each in tensors.items() if key.startswith("average.")}
+    return {key: each.to(device, copy=True) for key, each in (kept or tensors).items()}
 
 
 def load_pretrained(model: nn.Module, name: str) -> None:

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from http.client import HTTPException
 from itertools import count, islice
 from pathlib import Path
@@ -23,11 +23,10 @@ from webdataset.tariterators import group_by_keys
 from manga109story.errors import Manga109StoryError
 from manga109story.schema import Page, Split
 from manga109story.shard_format import TIMEOUT_SECONDS, Shard, ShardManifest, is_url, locate, read_manifest
-from reference_model.canvas import Fractions, to_fractions
 from reference_model.config import Config
+from reference_model.layouts import WHOLE_PAGE, Fractions, layout_of, to_fractions
 
 IN_MEMORY_BYTES = 1 << 30  # A split whose resized pages fit in this is read once, not once an epoch.
-WHOLE_PAGE: Fractions = (0, 0, 1, 1)
 
 
 @dataclass(frozen=True)
@@ -67,10 +66,18 @@ def _opened(source: str) -> io.BytesIO | io.BufferedReader:
 
 
 def pages(shards: Path | str, split: Split) -> Iterator[tuple[Page, Image.Image]]:
-    """Every page of a split with its image, from a shard folder or URL."""
+    """Every page of a split with its image, which is decoded when it is first used."""
     for shard in read_manifest(shards).splits.get(split, []):
         for sample in samples(shards, shard):
-            yield Page.model_validate_json(sample["json"]), Image.open(io.BytesIO(sample["jpg"])).convert("RGB")
+            yield _decoded(sample)
+
+
+def _decoded(sample: dict[str, Any]) -> tuple[Page, Image.Image]:
+    return Page.model_validate_json(sample["json"]), Image.open(io.BytesIO(sample["jpg"]))
+
+
+def scripts_of(page: Page) -> list[str]:
+    return [panel.caption or "" for panel in page.panels]
 
 
 def joined(scripts: Iterable[str]) -> str:
@@ -79,15 +86,13 @@ def joined(scripts: Iterable[str]) -> str:
 
 
 def example(sample: dict[str, Any], config: Config) -> Example:
-    page, image = Page.model_validate_json(sample["json"]), Image.open(io.BytesIO(sample["jpg"]))
-    image.draft(
-        "RGB", (2 * config.page_width, 2 * config.page_height)
-    )  # JPEG decodes faster at a fraction of its size.
-    fractions = partial(to_fractions, size=(page.width, page.height))
-    scripts, boxes = [panel.caption or "" for panel in page.panels], [fractions(panel.box) for panel in page.panels]
+    page, image = _decoded(sample)
+    image.draft("RGB", (2 * config.page_width, 2 * config.page_height))  # A JPEG decodes faster at a half or less.
+    scripts, boxes = scripts_of(page), layout_of(page)
     if config.tokens == "page":
         scripts, boxes = [joined(scripts)], [WHOLE_PAGE]
-    bubbles = [fractions(box) for box in [each.box for each in page.bubbles] + [text.box for text in page.texts]]
+    bubbles = [to_fractions(each.box, (page.width, page.height)) for each in page.bubbles]
+    bubbles += [to_fractions(each.box, (page.width, page.height)) for each in page.texts]
     encoded = safetensors.torch.load(sample["safetensors"]) if "safetensors" in sample else None
     return Example(page.id, image if encoded else resized(image, config), scripts, boxes, bubbles, encoded)
 
@@ -104,7 +109,7 @@ class Stream:
 
     def __init__(self, shards: Path | str, manifest: ShardManifest, config: Config, workers: int) -> None:
         self.shards, self.pages = manifest.splits["train"], manifest.pages("train")
-        self.config, self.workers = config, workers
+        self.manifest, self.config, self.workers = manifest, config, workers
 
         def load(shard: Shard) -> list[Example]:
             return [example(sample, config) for sample in samples(shards, shard)]

@@ -1,20 +1,38 @@
-"""Layouts: checking a user's, and keeping the training pages' for users who give none."""
+"""Layouts, whose boxes are fractions of the page: checking a user's, and choosing one for users who give none."""
 
 from collections.abc import Iterable, Sequence
 from itertools import permutations
 from random import Random
 
 from manga109story.errors import UsageError
-from manga109story.geometry import share_inside
-from reference_model.canvas import Fractions, to_box
+from manga109story.geometry import Box, clip, share_inside
+from manga109story.schema import Page
 
+Fractions = tuple[float, float, float, float]
 Layout = Sequence[Fractions]
 
+WHOLE_PAGE: Fractions = (0, 0, 1, 1)
 THINNEST = 0.03  # Of the page: about one token at full size.
 MOST_COVERED = 0.5  # The boxes of slanted panels overlap a little. With more than this, one panel hides another.
 FINE_PAGE = (1000, 1000)
 KEPT_FOR_EACH_COUNT = 64
 MARGIN = 0.025  # Half a gutter of the fallback grid.
+
+
+def to_fractions(box: Box, size: tuple[int, int]) -> Fractions:
+    (left, top, right, bottom), (width, height) = clip(box, (0, 0, *size)), size
+    return left / width, top / height, right / width, bottom / height
+
+
+def to_box(fractions: Fractions, size: tuple[int, int]) -> Box:
+    """The nearest box of whole pixels, at least one each way."""
+    width, height = size
+    left, top = min(round(fractions[0] * width), width - 1), min(round(fractions[1] * height), height - 1)
+    return left, top, max(round(fractions[2] * width), left + 1), max(round(fractions[3] * height), top + 1)
+
+
+def layout_of(page: Page) -> list[Fractions]:
+    return [to_fractions(panel.box, (page.width, page.height)) for panel in page.panels]
 
 
 def fault(layout: Layout, most_covered: float = MOST_COVERED) -> str | None:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Self
 
 import torch
+from accelerate import init_empty_weights
 from PIL import Image, ImageChops
-from safetensors.torch import load_file
 from torch import Tensor
 
 from manga109story.errors import UsageError
@@ -15,16 +15,16 @@ from manga109story.geometry import Box, union
 from manga109story.shard_format import MAX_PANELS
 from reference_model import checkpoint, layouts
 from reference_model.batches import seeded
-from reference_model.canvas import WHITE, coarser, masks, to_box, to_canvases, to_fractions, to_image
+from reference_model.canvas import WHITE, coarser, masks, own_part, to_canvases, to_image
 from reference_model.config import Config
-from reference_model.data import WHOLE_PAGE, joined, resized
+from reference_model.data import joined, resized
 from reference_model.diffusion import sample
 from reference_model.encoders import Encoders
 from reference_model.hub import fetch
-from reference_model.layout_metrics import inked, large_islands
-from reference_model.layouts import Layout
+from reference_model.layouts import WHOLE_PAGE, Layout, to_box, to_fractions
 from reference_model.model import Panels, Transformer
-from reference_model.story import evenly, split_story
+from reference_model.scoring.layout_metrics import inked, large_islands
+from reference_model.stories.splitting import evenly, split_story
 
 
 @dataclass(frozen=True)
@@ -42,12 +42,8 @@ class Drawing:
 class MangaDiffusion:
     def __init__(self, model: Transformer, header: checkpoint.Header, encoders: Encoders) -> None:
         self.model, self.encoders = model, encoders
-        self.config, self.captions, self.step, self.layouts = (
-            header.config,
-            header.captions,
-            header.step,
-            header.layouts,
-        )
+        self.config, self.layouts = header.config, header.layouts
+        self.captions, self.step = header.captions, header.step
 
     @classmethod
     def from_pretrained(
@@ -58,12 +54,14 @@ class MangaDiffusion:
         vae: str | None = None,
         text_encoder: str | None = None,
     ) -> Self:
-        """Load a run's folder, or OWNER/NAME on the Hub. Name the encoders only if they have moved since training."""
-        path = fetch(run, "the run", checkpoint.MODEL) / checkpoint.MODEL
+        """Load a run's folder or model file, or OWNER/NAME on the Hub. Name the encoders only if they have moved."""
+        path = Path(run).expanduser()
+        path = path if path.is_file() else fetch(run, "the run", checkpoint.MODEL) / checkpoint.MODEL
         header, device = checkpoint.read_header(path), torch.device(device or default_device())
         header = header.model_copy(update={"config": header.config.changed(vae=vae, text_encoder=text_encoder)})
-        model = Transformer(header.config)
-        model.load_state_dict(load_file(path))
+        with init_empty_weights():  # A billion random numbers would take longer than reading the file.
+            model = Transformer(header.config)
+        model.load_state_dict(checkpoint.averaged(path, device), assign=True)
         return cls(model.to(device), header, Encoders(header.config, device))
 
     def __call__(
@@ -119,9 +117,8 @@ class MangaDiffusion:
         scripts[index] = scripts[index] if script is None else script
         self.check(scripts, None)
         layout = [to_fractions(box, size) for box in drawing.boxes]
-        inside = masks(layout, size)
-        own = inside[index] & (inside.sum(0) == 1)
-        if not own.any():
+        own = own_part(layout, index, size)
+        if not own.getbbox():
             raise UsageError(f"Panel {index + 1} lies wholly under other panels. Draw the page again with a layout.")
 
         config = self.config.changed(sample_steps=steps, guidance=guidance)
@@ -129,8 +126,8 @@ class MangaDiffusion:
         canvas = self.canvases(self._captions(scripts), self.encoders.caption(""), layout, seed, config, kept)[index]
         # Only the new panel is pasted in, since decoding the others again would move their pixels.
         fresh = to_image(canvas).resize(size, Image.Resampling.LANCZOS)
-        page = ImageChops.composite(fresh, drawing.page.convert("RGB"), Image.fromarray(own[0].numpy()))
-        panels = [to_image(each) for each in to_canvases(page, inside)]
+        page = ImageChops.composite(fresh, drawing.page.convert("RGB"), own)
+        panels = [to_image(each) for each in to_canvases(page, masks(layout, size))]
         return replace(drawing, page=page, panels=panels, scripts=scripts)
 
     def canvases(

@@ -1,15 +1,16 @@
 """Sharing a command among the processes that a launcher started. With no launcher there is one."""
 
+import signal
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TypeVar
 
 from accelerate import PartialState
 from accelerate.utils import gather_object
-from filelock import FileLock, Timeout
 
-from manga109story.errors import Manga109StoryError
+from manga109story import locks
 from manga109story.progress import progress
 from reference_model.pipeline import default_device
 
@@ -32,15 +33,30 @@ def spread(job: str, work: Callable[[Item], Result], items: Sequence[Item]) -> l
     return [result for _, result in sorted(gather_object(done))]
 
 
-@contextmanager
-def claimed(folder: Path, job: str, flag: str) -> Iterator[None]:
+def claimed(folder: Path, job: str, flag: str) -> AbstractContextManager[None]:
     """Keep other jobs out of a folder. The first process holds the lock for all."""
     if not process().is_main_process:
-        yield
-        return
+        return nullcontext()
     folder.mkdir(parents=True, exist_ok=True)
+    return locks.held(folder / ".lock", f"Another {job} is using {folder}. Wait for it, or name a new {flag}.")
+
+
+@contextmanager
+def deferred_stop() -> Iterator[Callable[[], bool]]:
+    """Hold back Ctrl-C and a scheduler's SIGTERM. Yields a function that says whether any process has had one.
+
+    Every process must call it equally often. A second Ctrl-C is not held back.
+    """
+    asked = threading.Event()
+
+    def hold_back(*_: object) -> None:
+        asked.set()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    stops = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    before = {stop: signal.signal(stop, hold_back) for stop in stops}
     try:
-        with FileLock(folder / ".lock", timeout=0):
-            yield
-    except Timeout:
-        raise Manga109StoryError(f"Another {job} is using {folder}. Wait for it, or name a new {flag}.") from None
+        yield lambda: any(gather_object([asked.is_set()]))
+    finally:
+        for stop, handler in before.items():
+            signal.signal(stop, handler)

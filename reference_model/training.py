@@ -1,4 +1,4 @@
-"""The `train` command: start or resume a run, and keep its checkpoint and log."""
+"""The training loop: start or resume a run, and keep its checkpoint and log."""
 
 import errno
 import threading
@@ -16,93 +16,51 @@ from torch.utils.tensorboard import SummaryWriter
 
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.progress import progress
-from manga109story.shard_format import ShardManifest, read_manifest
 from reference_model import checkpoint, layouts
 from reference_model.batches import encoded
 from reference_model.canvas import to_image
 from reference_model.checkpoint import Captions, Header
-from reference_model.config import MAY_CHANGE, Config, Preset, configure, differences, with_flags
+from reference_model.config import MAY_CHANGE, Config, differences
 from reference_model.data import Example, Stream
 from reference_model.pipeline import MangaDiffusion, default_device
-from reference_model.processes import claimed
+from reference_model.processes import claimed, deferred_stop
 from reference_model.trainer import Trainer
 
 LAYOUT_PAGES = 1000  # Enough to meet the rare panel counts, without reading the whole split first.
 
 
-@dataclass(frozen=True)
-class Trained:
-    run: Path
-    preset: str
-    resumed: int
-    step: int
-    loss: float | None
-
-    def __str__(self) -> str:
-        start = f", resumed from step {self.resumed}" if self.resumed else ""
-        loss = "" if self.loss is None else f" The last loss was {self.loss:.4f}."
-        return (
-            f"{self.run} holds the {self.preset} preset at step {self.step}{start}.{loss}\n"
-            f'Next: mangadiffusion generate "{self.run}" --story "..." --out page.png'
-        )
-
-
-@with_flags(name for name in Config.model_fields if name != "preset")
-def train(
-    preset: Preset,
-    /,
-    *,
-    shards: str | Path,
-    run: Path | str,
-    save_every: int = 1000,
-    accumulate: int = 1,
-    workers: int = 1,
-    checkpoint_activations: bool = False,
-    compile: bool = False,
-    **changes: Any,
-) -> Trained | None:
-    """Train a preset. The same command again resumes. For several processes, see docs/clusters.md.
-
-    Args:
-        preset: The recipe. The flags below change it.
-        shards: The folder or http(s) URL of shards from `manga109story shards` or `mangadiffusion encode`.
-        run: The folder for the checkpoint and the TensorBoard log.
-        save_every: Steps between checkpoints.
-        accumulate: Split each process's share of the batch into this many passes, to save memory.
-        workers: How many shards to read ahead, each in a thread.
-        checkpoint_activations: Compute each block again in the backward pass, to save memory.
-        compile: Use torch.compile on the blocks.
-    """
-    if save_every < 1 or accumulate < 1 or workers < 0:
-        raise UsageError("--save-every and --accumulate must be at least 1, and --workers at least 0.")
-    config, manifest, run = configure(preset, **changes), read_manifest(shards), Path(run).expanduser()
-    _check_shards(shards, manifest, config)
+def fit(
+    config: Config, stream: Stream, run: Path, save_every: int, accumulate: int, recompute: bool, compile: bool
+) -> tuple[int, int, float | None]:
+    """Train up to `config.steps`. Returns the step that it began at, the step reached and the last loss."""
     accelerator = Accelerator(cpu=default_device().type == "cpu")
-    leads = accelerator.is_main_process  # Only this process writes and reports.
     with claimed(run, "training", "--run"):
-        stream = Stream(shards, manifest, config, workers)
-        header = _header(run, config, manifest, stream)
+        header = _header(run, config, stream)
         if len(set(gather_object([header.step]))) > 1:
             raise UsageError(f"The nodes see different checkpoints in {run}. Put it on a disk that they all share.")
         trainer = Trainer(config, accelerator, run, header.step)
-        trainer.model.recompute = checkpoint_activations
-        if compile:
-            for block in trainer.model.blocks:
-                block.compile(dynamic=True)
+        trainer.model.recompute = recompute
+        for block in trainer.model.blocks if compile else []:
+            block.compile(dynamic=True)
 
-        loss, remaining = None, max(0, config.steps - header.step)
-        with _recording(trainer, header, stream, remaining) if leads else nullcontext() as record:
+        loss, remaining, stopped = None, max(0, config.steps - header.step), False
+        recording = _recording(trainer, header, stream, remaining) if accelerator.is_main_process else nullcontext()
+        with recording as record, deferred_stop() as asked_to_stop:
             for batch in islice(stream.batches(header.step), remaining):
                 loss = trainer.backward(batch, accumulate)
+                if stopped := asked_to_stop():
+                    break
                 if record and trainer.step > header.step and trainer.step % save_every == 0:
                     record.save()  # Only now are these weights known to give a finite loss.
                 trainer.update()
                 if record:
                     record.step(loss)
             if record:
-                record.save()
-        accelerator.wait_for_everyone()
-    return Trained(run, preset, header.step, trainer.step, loss) if leads else None
+                record.save(draw=not stopped)
+            accelerator.wait_for_everyone()
+    if stopped:
+        raise KeyboardInterrupt
+    return header.step, trainer.step, loss
 
 
 @dataclass(frozen=True)
@@ -119,11 +77,14 @@ class Recorder:
         self.log.add_scalar("loss", loss, self.trainer.step)
         self.advance(1)
 
-    def save(self) -> None:
+    def save(self, draw: bool = True) -> None:
         """Write the checkpoint, and log a page drawn from the captions of `preview`."""
         trainer, config = self.trainer, self.trainer.config
-        page, header = encoded(self.preview, trainer.encoders), self.header.model_copy(update={"step": trainer.step})
+        header = self.header.model_copy(update={"step": trainer.step})
+        page = encoded(self.preview, trainer.encoders)
         checkpoint.save(trainer.run, header, trainer.model, trainer.average, trainer.optimizers)
+        if not draw:
+            return
         captions = [page[f"caption{number}"] for number in range(len(self.preview.boxes))]
         layout = self.preview.boxes if config.tokens == "box" else None
         pipeline = MangaDiffusion(trainer.average, header, trainer.encoders)
@@ -149,15 +110,9 @@ def _recording(trainer: Trainer, header: Header, stream: Stream, steps: int) -> 
         threading.excepthook = report
 
 
-def _check_shards(shards: Path | str, manifest: ShardManifest, config: Config) -> None:
-    if not manifest.pages("train"):
-        raise Manga109StoryError(f"{shards} has no training page. Build with a book that is not a test book.")
-    if manifest.encoding and (unfit := differences(manifest.encoding, config.encoding)):
-        raise UsageError(f"{shards} was encoded with {unfit}. Run `mangadiffusion encode {config.preset}` anew.")
-
-
-def _header(run: Path, config: Config, manifest: ShardManifest, stream: Stream) -> Header:
+def _header(run: Path, config: Config, stream: Stream) -> Header:
     """The header of the run's checkpoint if it may be resumed, or that of a new run."""
+    manifest = stream.manifest
     captions = Captions(name=manifest.captions, captioners=manifest.captioners, digest=manifest.digest)
     if not (run / checkpoint.TRAINING).exists():
         if (run / checkpoint.MODEL).exists():

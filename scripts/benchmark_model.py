@@ -27,9 +27,10 @@ from reference_model import layouts
 from reference_model.batches import collate
 from reference_model.canvas import coarser, masks, to_canvases
 from reference_model.config import PAPER, configure
-from reference_model.data import WHOLE_PAGE, Stream, samples
+from reference_model.data import Stream, samples
 from reference_model.diffusion import sample
 from reference_model.encoders import Encoders
+from reference_model.layouts import WHOLE_PAGE
 from reference_model.model import Panels, Transformer
 from scripts.benchmark_training import CAPTION_TOKENS, OURS, SETTINGS, timed
 from tests.reference_model.stand_ins import rival

@@ -28,10 +28,10 @@ from transformers import T5Config, T5EncoderModel
 
 from manga109story.shard_format import MAX_PANELS
 from reference_model.batches import collate
-from reference_model.canvas import to_fractions
 from reference_model.config import RANDOM, Config, configure
 from reference_model.data import Example
 from reference_model.encoders import Encoders
+from reference_model.layouts import to_fractions
 from reference_model.model import Transformer
 from reference_model.trainer import CLIP_NORM, Trainer
 from tests.reference_model.stand_ins import rival

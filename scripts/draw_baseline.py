@@ -9,9 +9,9 @@ from diffusers import DiffusionPipeline
 
 from manga109story import files
 from manga109story.progress import progress
-from reference_model.evaluation import page_seed
-from reference_model.page_files import save_png
 from reference_model.pipeline import default_device
+from reference_model.scoring.systems import page_seed
+from reference_model.stories.page_files import save_png
 
 
 def draw_baseline(

@@ -13,7 +13,8 @@ from reference_model.checkpoint import PRETRAINED
 from reference_model.config import PIXELS, RANDOM, Preset, configure, with_flags
 from reference_model.encoders import MODEL_FILES, fetch_t5
 from reference_model.hub import fetch
-from reference_model.metrics import CLIP, DINO, load_networks
+from reference_model.scoring import CLIP, DINO
+from reference_model.scoring.metrics import load_networks
 
 
 @with_flags(["init", "vae", "text_encoder"])

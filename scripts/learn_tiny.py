@@ -15,9 +15,9 @@ from PIL import Image
 
 from manga109story.examples.cast import CAST
 from reference_model import data
-from reference_model.canvas import to_fractions
-from reference_model.layout_metrics import layout_scores, read_page
+from reference_model.layouts import layout_of
 from reference_model.pipeline import Drawing, MangaDiffusion
+from reference_model.scoring.layout_metrics import layout_scores, read_page
 
 NEAR = 70  # A pixel this close in RGB to a character's colour has it. Every grey is further than that from all four.
 PRESENT = 0.02  # Of a panel's pixels. The example books' smallest character covers about twice that.
@@ -74,13 +74,13 @@ def main(
     boxed = config.tokens == "box"
 
     def draw(scripts: list[list[str]]) -> list[Drawing]:
-        layouts = ([to_fractions(each.box, (page.width, page.height)) for each in page.panels] for page, _ in tests)
+        layouts = (layout_of(page) for page, _ in tests)
         return [
             pipeline.draw(each, layout=layout if boxed else None, seed=seed, steps=steps, guidance=guidance)
             for seed, (each, layout) in enumerate(zip(scripts, layouts, strict=True))
         ]
 
-    captions = [[panel.caption or "" for panel in page.panels] for page, _ in tests]
+    captions = [data.scripts_of(page) for page, _ in tests]
     drawings = draw(captions)
     scores = layout_scores([read_page(each.page, len(each.scripts), each.panels) for each in drawings])
     print(f"{config.preset} at step {pipeline.step}, on {len(tests)} test pages")

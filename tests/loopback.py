@@ -16,6 +16,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from zlib import crc32
 
+from manga109story.llm import asking
+
 INPUT_TOKENS, OUTPUT_TOKENS = 1500, 200
 DROP, HANG, TRICKLE = "drop", "hang", "trickle"
 
@@ -157,3 +159,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+def ask_text(prompt, model, **where):
+    with asking(model, **where) as ask:
+        return ask(prompt)

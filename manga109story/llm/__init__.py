@@ -1,6 +1,7 @@
 """Asking a language model: one behind an OpenAI-compatible server, or one that transformers runs here."""
 
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.llm.address import Address, locate
@@ -29,14 +30,18 @@ def connect(model: str, address: Address | None, timeout: float = TIMEOUT) -> Mo
     return Server(model, address, timeout)
 
 
-def ask_text(
-    prompt: str, model: str, *, base_url: str | None = None, local: bool = False, api_key_env: str | None = None
-) -> str:
-    """One text-only question. A reply that ran into the token limit is returned as far as it got."""
-    address = destination(base_url, local, api_key_env)
-    question = Question(prompt, LOCAL_TEXT_TOKENS if local else TEXT_TOKENS)
-    with closing(connect(model, address)) as connected:
-        answer = Patience(1).insist(lambda: connected.ask(question))
-    if answer.refusal or not answer.text:
-        raise Manga109StoryError(f"{model} gave no answer: {answer.refusal or 'its reply was empty'}")
-    return answer.text
+@contextmanager
+def asking(
+    model: str, *, base_url: str | None = None, local: bool = False, api_key_env: str | None = None
+) -> Iterator[Callable[[str], str]]:
+    """Yields a function from a prompt to its reply. One that ran into the token limit is returned as far as it got."""
+    with closing(connect(model, destination(base_url, local, api_key_env))) as connected:
+
+        def ask(prompt: str) -> str:
+            question = Question(prompt, LOCAL_TEXT_TOKENS if local else TEXT_TOKENS)
+            answer = Patience(1).insist(lambda: connected.ask(question))
+            if answer.refusal or not answer.text:
+                raise Manga109StoryError(f"{model} gave no answer: {answer.refusal or 'its reply was empty'}")
+            return answer.text
+
+        yield ask

@@ -3,9 +3,8 @@
 import pytest
 
 from manga109story.errors import Manga109StoryError, UsageError
-from manga109story.llm import ask_text
 from manga109story.llm.address import locate
-from tests.loopback import Loopback, Response, completion, error
+from tests.loopback import Loopback, Response, ask_text, completion, error
 
 KEY = "sk-the-users-own-openai-key"
 

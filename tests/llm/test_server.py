@@ -7,12 +7,12 @@ from contextlib import closing
 import pytest
 
 from manga109story.errors import Manga109StoryError
-from manga109story.llm import ask_text, connect
+from manga109story.llm import connect
 from manga109story.llm.address import locate
 from manga109story.llm.chat import Question
 from manga109story.llm.faults import Limited, Lost, Rejected, TimedOut
 from manga109story.llm.patience import TRIES, Patience
-from tests.loopback import DROP, HANG, TRICKLE, Loopback, Response, completion, error, good
+from tests.loopback import DROP, HANG, TRICKLE, Loopback, Response, ask_text, completion, error, good
 
 IN_JSON = Question("Hello", 100, schema={"type": "object"})
 

@@ -3,7 +3,7 @@ import pytest
 from PIL import ImageFont
 
 from manga109story.errors import Manga109StoryError
-from reference_model.typesetting import Block, blocks, checked_font, render
+from reference_model.stories.typesetting import Block, blocks, checked_font, render
 
 FONT = ImageFont.truetype(checked_font(None, []), 40)
 

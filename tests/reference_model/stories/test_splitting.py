@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from manga109story.errors import Manga109StoryError, UsageError
-from reference_model.story import Scene, paginate, quoted, split_story
+from reference_model.stories.splitting import Scene, paginate, quoted, split_story
 
 
 @pytest.mark.parametrize(

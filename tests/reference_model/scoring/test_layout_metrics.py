@@ -6,8 +6,9 @@ import pytest
 from PIL import Image, ImageFilter
 
 from reference_model import data
-from reference_model.canvas import masks, to_canvases, to_fractions, to_image
-from reference_model.layout_metrics import Reading, layout_scores, panel_boxes, read_page
+from reference_model.canvas import masks, to_canvases, to_image
+from reference_model.layouts import to_fractions
+from reference_model.scoring.layout_metrics import Reading, layout_scores, panel_boxes, read_page
 
 ROWS = [(26, 3, 45, 30), (3, 3, 23, 30), (3, 34, 45, 61)]
 

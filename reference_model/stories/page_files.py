@@ -1,15 +1,17 @@
 """A generated page's files: its pictures, the JSON record beside them, and a CBZ or PDF of several pages."""
 
 import io
+import re
 import zipfile
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from PIL import Image
 from pydantic import BaseModel, ValidationError
 
 from manga109story import files
-from manga109story.errors import Manga109StoryError, check_format, first_fault
+from manga109story.errors import Damaged, Manga109StoryError, UsageError, check_format, first_fault
 from manga109story.geometry import Box
 from manga109story.schema import Versioned
 
@@ -46,6 +48,37 @@ class PageRecord(BaseModel):
     """The names written with this record. Only these may be replaced unasked."""
 
 
+@dataclass(frozen=True)
+class Generated:
+    pages: dict[Path, PageRecord]
+    notes: list[str]
+
+    @property
+    def failures(self) -> list[str]:
+        return [
+            f"{page}, panel {number}: the dialogue does not fit at a readable size, and was not lettered. Shorten it."
+            for page, record in self.pages.items()
+            for number, panel in enumerate(record.panels, 1)
+            if len(panel.bubbles) < len(panel.dialogue)
+        ]
+
+    def __str__(self) -> str:
+        wrote = [f"Wrote {page}: {len(r.panels)} panel(s), preset {r.preset}." for page, r in self.pages.items()]
+        return "\n".join(wrote + self.notes + self.failures)
+
+
+def checked_out(out: Path | str, *suffixes: str) -> Path:
+    path = Path(out).expanduser()
+    if path.suffix.lower() not in suffixes or path.is_dir():
+        raise UsageError(f"--out {out} must name a {' or '.join(suffixes)} file.")
+    return path
+
+
+def first_page(out: Path) -> Path:
+    """A CBZ or PDF keeps its pages in a folder beside it."""
+    return out if out.suffix.lower() == ".png" else out.with_name(f"{out.stem}-{out.suffix[1:]}") / "page.png"
+
+
 def sibling(page: Path, part: object) -> Path:
     """page.clean.png, page.panel1.png, or page.2.png for the second page."""
     return page.with_suffix(f".{part}.png")
@@ -55,6 +88,13 @@ def paths(page: Path, lettered: bool, panels: int) -> set[Path]:
     """All the files of a page, with this many separate panels."""
     parts = ["clean"] * lettered + [f"panel{index + 1}" for index in range(panels)]
     return {page, page.with_suffix(".json"), *(sibling(page, part) for part in parts)}
+
+
+def namesakes(out: Path) -> set[Path]:
+    """The files that are there under a name that some story would need."""
+    first = first_page(out)
+    name = re.compile(rf"{re.escape(first.stem)}(\.\d+)?(\.json|(\.clean|\.panel\d+)?\.png)")
+    return {path for path in first.parent.glob("*") if name.fullmatch(path.name)}
 
 
 def read_record(page: Path) -> PageRecord:
@@ -70,22 +110,33 @@ def read_record(page: Path) -> PageRecord:
         ) from None
 
 
+def read_picture(path: Path) -> Image.Image:
+    """As a viewer shows it on white."""
+    from manga109story.images import decode  # It needs OpenCV, which `--help` should not wait for.
+
+    try:
+        return Image.fromarray(decode(path.read_bytes()).pixels[..., ::-1])
+    except Damaged as cause:
+        raise Manga109StoryError(f"{path} cannot be read, since {cause}. Draw it again.") from None
+
+
 def read_page(page: Path) -> tuple[PageRecord, Image.Image, Image.Image]:
     """A page's record, its picture and its clean picture."""
-    record, picture = read_record(page), Image.open(page).convert("RGB")
-    clean = Image.open(sibling(page, "clean")).convert("RGB") if record.lettered else picture
+    record, picture = read_record(page), read_picture(page)
+    clean = read_picture(sibling(page, "clean")) if record.lettered else picture
     if picture.size != record.size or clean.size != record.size:
         raise Manga109StoryError(f"{page} or its clean page was resized, so its boxes no longer fit. Use the original.")
     return record, picture, clean
 
 
-def claim(page: Path, planned: set[Path], out: Path) -> set[Path]:
-    """The files generated with `page` before. Refuses to plan over any other file but `out`, which the user named."""
+def claim(out: Path, planned: set[Path]) -> set[Path]:
+    """The pages' files that were generated for `out` before. Refuses to plan over any other file."""
+    page = first_page(out)
     names = read_record(page).files if page.with_suffix(".json").exists() else []
     ours = {path for path in page.parent.glob("*") if path.name in names and path.name.startswith(f"{page.stem}.")}
-    for path in sorted(planned - ours - {out}):
-        if path.exists():
-            raise Manga109StoryError(f"{path} is in the way, and was not made with {page.name}. Choose another --out.")
+    for path in sorted(planned - ours if names else planned | {out}):
+        if path.exists() and path.stat().st_size:  # An empty one is a script's temporary file.
+            raise Manga109StoryError(f"{path} is in the way, and was not made with {out.name}. Choose another --out.")
     return ours
 
 

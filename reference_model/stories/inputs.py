@@ -4,24 +4,18 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from manga109story.errors import Manga109StoryError, UsageError, first_fault
+from manga109story import files
+from manga109story.errors import UsageError, first_fault
 from manga109story.shard_format import MAX_PANELS
 from reference_model import layouts
-from reference_model.canvas import Fractions
-from reference_model.story import Scene, quoted
+from reference_model.layouts import Fractions
+from reference_model.stories.splitting import Scene, quoted
 
 LONGEST_TEXT = 200_000  # Characters: a novella, and some hundreds of pages.
 
 
 def read_text(path: Path | str) -> str:
-    try:
-        with Path(path).expanduser().open(encoding="utf-8-sig") as file:
-            text = file.read(LONGEST_TEXT + 1)
-    except UnicodeDecodeError:
-        raise Manga109StoryError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    if len(text) > LONGEST_TEXT:
-        raise Manga109StoryError(f"{path} has over {LONGEST_TEXT} characters. Split it into parts.")
-    return text.replace("\N{NO-BREAK SPACE}", " ")
+    return files.read_typed(path, LONGEST_TEXT).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def read_scripts(path: Path | str) -> list[Scene]:

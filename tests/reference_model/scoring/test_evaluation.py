@@ -13,9 +13,10 @@ import transformers
 from PIL import ExifTags, Image
 
 from manga109story.errors import Manga109StoryError
-from reference_model import data, evaluate, metrics, prompts
+from reference_model import data, evaluate, prompts
 from reference_model.cli import main
-from reference_model.evaluation import read_picture
+from reference_model.scoring import metrics
+from reference_model.stories.page_files import read_picture
 
 pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignore:`torch.jit")]
 

@@ -10,7 +10,7 @@ from PIL import Image
 from manga109story.errors import Manga109StoryError, UsageError
 from reference_model import generate, redraw, train
 from reference_model.cli import main
-from reference_model.typesetting import checked_font
+from reference_model.stories.typesetting import checked_font
 from tests.loopback import Loopback, completion
 from tests.reference_model.stand_ins import SMALL, save_latte
 
@@ -166,7 +166,7 @@ def test_scripts_as_windows_saves_them_give_the_same_panels(run):
     [
         (b"", {"scripts": "in"}, "is empty"),
         ("Aki".encode("utf-16"), {"story_file": "in"}, "not UTF-8"),
-        (b"a" * 200_001, {"story_file": "in"}, "over 200000 characters"),
+        (b"a" * 200_001, {"story_file": "in"}, "over 200,000 characters"),
         (b"Aki runs.", {"story": "in"}, "--story-file"),
         (b"Aki runs.", {"story": QUIET, "scripts": "in"}, "Give one of"),
         (b"", {"story": QUIET, "local": True}, "need --model"),

@@ -13,9 +13,8 @@ from PIL import Image
 from transformers import AutoImageProcessor, AutoModel
 
 from manga109story import files
+from reference_model.scoring import CLIP, DINO
 
-CLIP = "openai/clip-vit-base-patch32"  # The paper does not name its CLIP. This is the usual one.
-DINO = "facebook/dinov2-small"
 INCEPTION_URL = "https://nvlabs-fi-cdn.nvidia.com/stylegan2-ada-pytorch/pretrained/metrics/inception-2015-12-05.pt"
 # TorchScript is code, and another network's distance is not FID, so no other file is ever loaded.
 INCEPTION_SHA256 = "f58cb9b6ec323ed63459aa4fb441fe750cfe39fafad6da5cb504a16f19e958f4"

@@ -13,9 +13,9 @@ from PIL.ImageFont import FreeTypeFont
 
 from manga109story.annotate.order import order_panels
 from manga109story.geometry import Box, centre, clip, shift
-from reference_model.canvas import Fractions, to_box
-from reference_model.story import evenly
-from reference_model.typesetting import Block, blocks, render
+from reference_model.layouts import Layout, to_box
+from reference_model.stories.splitting import evenly
+from reference_model.stories.typesetting import Block, blocks, render
 
 READABLE_HEIGHT = 1200  # Pixels. A smaller page is scaled up before it is lettered.
 TYPE_SIZES = (1 / 52, 1 / 60, 1 / 70, 1 / 84)  # Of the page's height, from print's usual size to its least.
@@ -37,7 +37,7 @@ def readable_size(size: tuple[int, int]) -> tuple[int, int]:
     return size[0] * scale, size[1] * scale
 
 
-def rescale(page: Image.Image, layout: Sequence[Fractions], size: tuple[int, int]) -> Image.Image:
+def rescale(page: Image.Image, layout: Layout, size: tuple[int, int]) -> Image.Image:
     """The page at another size. Each panel is resized alone, so that it ends exactly at the edge of its box."""
     outside = page.copy()
     for box in layout:

@@ -11,6 +11,7 @@ from typing import Annotated, NamedTuple, TypeVar
 from pydantic import BaseModel, BeforeValidator, StringConstraints, ValidationError
 
 from manga109story.errors import Manga109StoryError, UsageError, first_fault
+from manga109story.llm.chat import without_thinking
 from manga109story.shard_format import MAX_PANELS
 
 T = TypeVar("T")
@@ -156,7 +157,7 @@ def split_by_llm(story: str, panels: int | None, earlier: Sequence[Scene], ask: 
 
 def planned(reply: str, story: str, panels: int | None) -> list[Scene]:
     """The scenes of a reply. Raises ValueError, in words for the model, if it miscounts or loses speech."""
-    reply = reply.rpartition("</think>")[2]
+    reply = without_thinking(reply)
     plan = Plan.model_validate_json(reply[reply.find("{") : reply.rfind("}") + 1]).panels
     if not plan or len(plan) != (panels or len(plan)):
         raise ValueError(f"it has {len(plan)} panels instead of {panels or 'one or more'}")

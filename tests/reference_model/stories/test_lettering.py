@@ -6,8 +6,8 @@ import pytest
 from PIL import Image, ImageChops, ImageFont
 
 from manga109story.geometry import area, clip, share_inside
-from reference_model.lettering import Bubble, letter, outline, outline_size, rescale
-from reference_model.typesetting import Block, checked_font
+from reference_model.stories.lettering import Bubble, letter, outline, outline_size, rescale
+from reference_model.stories.typesetting import Block, checked_font
 
 FONT = checked_font(None, [])
 SPEECHES = ["No!", "Where are you going?", "I never said that I would give it back.", "待って！どこへ行くの？", "えっ"]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from reference_model.metrics import frechet_distance, kernel_distance, paired_similarity
+from reference_model.scoring.metrics import frechet_distance, kernel_distance, paired_similarity
 
 
 def rows(count, width, seed):

@@ -1,5 +1,6 @@
 """An evaluation's results, as JSON, a table and a contact sheet."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from manga109story import files
 from manga109story.errors import Manga109StoryError
-from reference_model.page_files import save_png
+from reference_model.stories.page_files import save_png
 
 OUTPUTS = ("results.json", "table.md", "contact.png", "pages", ".gitignore")
 MARK = b"# Written by mangadiffusion evaluate. These may hold real pages.\n/contact.png\n/pages/\n"
@@ -37,6 +38,8 @@ class Score(BaseModel):
 class Evaluation(BaseModel):
     format: int = 1
     system: str
+    source: str
+    """Where the run or the pictures are."""
     preset: str | None
     settings: dict[str, Any]
     captions: str
@@ -66,6 +69,8 @@ class Evaluation(BaseModel):
 
     def save(self, ids: Sequence[str], made: Sequence[Image.Image], real: Sequence[Image.Image]) -> None:
         files.write(self.folder / ".gitignore", MARK)
+        for earlier in (self.folder / "pages").glob("*--*.png"):
+            earlier.unlink()
         for name, page in zip(ids, made, strict=True):
             save_png(self.folder / "pages" / f"{Path(name).name}.png", page)
         save_png(self.folder / "contact.png", contact_sheet(ids[:SHEET_PAIRS], made, real))
@@ -73,12 +78,14 @@ class Evaluation(BaseModel):
         files.write(self.folder / "results.json", self.model_dump_json(indent=2))
 
 
-def claim_folder(folder: Path) -> Path:
-    mark = folder / ".gitignore"
+def check_folder(folder: Path, source: Path) -> None:
+    """Refuse to replace anything but earlier results of the same run or pictures."""
+    mark, results = folder / ".gitignore", folder / "results.json"
     ours = mark.is_file() and mark.read_bytes().splitlines() == MARK.splitlines()
     if not ours and any((folder / name).exists() for name in OUTPUTS):
         raise Manga109StoryError(f"{folder} holds files that an evaluation would replace. Choose another --out.")
-    return folder
+    if results.exists() and files.as_text(source) != (other := json.loads(results.read_bytes()).get("source")):
+        raise Manga109StoryError(f"{folder} holds the results of {other or 'another system'}. Choose another --out.")
 
 
 def contact_sheet(ids: Sequence[str], made: Sequence[Image.Image], real: Sequence[Image.Image]) -> Image.Image:

@@ -1,0 +1,90 @@
+"""The `generate` command."""
+
+import os
+from contextlib import nullcontext
+from pathlib import Path
+
+from manga109story import llm
+from manga109story.errors import UsageError
+from reference_model.stories import page_files
+from reference_model.stories.inputs import read_layout, read_scripts, read_text
+from reference_model.stories.page_files import Generated
+from reference_model.stories.splitting import Scene, split_story
+from reference_model.stories.typesetting import checked_font
+
+BY_LLM = "The LLM retold the story as scripts. Read them in the .json records, since it may have left things out."
+BY_SENTENCES = "No LLM was named with --model, so the story was split at sentences, and quoted speech is the dialogue."
+
+
+def generate(
+    run: Path | str,
+    /,
+    *,
+    out: Path | str,
+    story: str | None = None,
+    story_file: Path | str | None = None,
+    scripts: Path | str | None = None,
+    panels: int | None = None,
+    layout: Path | str | None = None,
+    seed: int = 0,
+    steps: int | None = None,
+    guidance: float | None = None,
+    model: str | None = None,
+    base_url: str | None = None,
+    local: bool = False,
+    api_key_env: str | None = None,
+    font: Path | str | None = None,
+    lettering: bool = True,
+    save_panels: bool = False,
+) -> Generated:
+    """Draw a story or scripts. More than eight panels become several pages.
+
+    Args:
+        run: The folder of `train`, its model file, or OWNER/NAME on the Hub.
+        out: A .png, .cbz or .pdf file. Each page gets a .json record beside it.
+        story: The story.
+        story_file: A UTF-8 file that holds the story.
+        scripts: A UTF-8 file with one panel's script on each line. Quoted speech is lettered.
+        panels: How many panels the story gets in all. By default the LLM chooses, or each sentence gets one.
+        layout: A JSON list of [xmin, ymin, xmax, ymax] in reading order, as fractions of the page.
+        seed: The same seed gives the same page.
+        steps: Denoising steps, instead of the preset's.
+        guidance: Classifier-free guidance, instead of the preset's.
+        model: The LLM that splits the story. Without one it is split at sentences.
+        base_url: The LLM's OpenAI-compatible server.
+        local: Run the LLM here, with transformers.
+        api_key_env: The environment variable that holds the server's key.
+        font: A TTF or OTF file for the dialogue, instead of Noto Sans JP.
+        lettering: Draw the dialogue in bubbles.
+        save_panels: Also save each panel on its own canvas.
+    """
+    out = page_files.checked_out(out, ".png", ".cbz", ".pdf")
+    if [story, story_file, scripts].count(None) != 2 or (story and os.path.isfile(story)):  # noqa: PTH113
+        raise UsageError("Give one of --story TEXT (the words themselves), --story-file FILE and --scripts FILE.")
+    if (scripts and (panels is not None or model)) or (not model and (base_url or local or api_key_env)):
+        raise UsageError("--panels and --model split a story; --base-url, --local and --api-key-env need --model.")
+    story = read_text(story_file) if story_file else story
+    scenes = read_scripts(scripts) if scripts else []
+    boxes = read_layout(layout, len(scenes) or panels) if layout else None
+    font = checked_font(font, []) if font else None
+    # Whatever can fail does so before the LLM is paid, and nothing says yet which files its plan will need.
+    page_files.claim(out, page_files.namesakes(out) if model else set())
+    from reference_model.pipeline import MangaDiffusion
+    from reference_model.stories import pages
+
+    pipeline = MangaDiffusion.from_pretrained(run)
+    pipeline.config = pipeline.config.changed(sample_steps=steps, guidance=guidance)
+    if boxes:
+        pipeline.check([""] * len(boxes), boxes)
+    with llm.asking(model, base_url=base_url, local=local, api_key_env=api_key_env) if model else nullcontext() as ask:
+        scenes = scenes or split_story(story or "", len(boxes) if boxes else panels, ask)
+    scenes = scenes if lettering else [Scene(scene.script) for scene in scenes]
+    record = pages.blank_record(pipeline, scenes, font, story, split_by=story and (model or "sentences"))
+    records = pages.draw_story(pipeline, record, scenes, boxes, seed, out, save_panels)
+
+    notes = [BY_LLM if model else BY_SENTENCES] if story else []
+    if out not in records:
+        page_files.bind(out, list(records))
+        notes.append(f"Bound {len(records)} page(s) into {out}.")
+    drawn = [panel.script for record in records.values() for panel in record.panels]
+    return Generated(records, notes + pages.unread(pipeline, drawn))

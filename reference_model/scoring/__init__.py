@@ -1,0 +1,4 @@
+"""Table 1's metrics, and those of the layout (section 5.1). See docs/evaluating.md."""
+
+CLIP = "openai/clip-vit-base-patch32"  # The paper does not name its CLIP. This is the usual one.
+DINO = "facebook/dinov2-small"

@@ -64,9 +64,7 @@ def train(
     try:
         reached = training.fit(config, stream, run, save_every, accumulate, checkpoint_activations, compile)
     except torch.OutOfMemoryError:
-        raise Manga109StoryError(
-            "The GPU ran out of memory. Add --checkpoint-activations, or raise --accumulate."
-        ) from None
+        raise Manga109StoryError("The GPU is full. Add --checkpoint-activations, or raise --accumulate.") from None
     return Trained(run, preset, *reached) if processes.process().is_main_process else None
 
 

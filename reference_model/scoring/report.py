@@ -1,12 +1,12 @@
 """An evaluation's results, as JSON, a table and a contact sheet."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from PIL import Image, ImageDraw
 from pydantic import BaseModel, Field
+from pydantic_core import to_json
 
 from manga109story import files
 from manga109story.errors import Manga109StoryError
@@ -84,8 +84,8 @@ def check_folder(folder: Path, source: Path) -> None:
     ours = mark.is_file() and mark.read_bytes().splitlines() == MARK.splitlines()
     if not ours and any((folder / name).exists() for name in OUTPUTS):
         raise Manga109StoryError(f"{folder} holds files that an evaluation would replace. Choose another --out.")
-    if results.exists() and files.as_text(source) != (other := json.loads(results.read_bytes()).get("source")):
-        raise Manga109StoryError(f"{folder} holds the results of {other or 'another system'}. Choose another --out.")
+    if results.exists() and b'"source": ' + to_json(files.as_text(source)) not in results.read_bytes():
+        raise Manga109StoryError(f"{folder} holds the results of another system than {source}. Choose another --out.")
 
 
 def contact_sheet(ids: Sequence[str], made: Sequence[Image.Image], real: Sequence[Image.Image]) -> Image.Image:

@@ -1,5 +1,6 @@
 """The full-size presets' path, through small random stand-ins for Latte, the VAE and T5."""
 
+import shlex
 import shutil
 
 import pytest
@@ -9,6 +10,7 @@ from safetensors.torch import load_file
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.shard_format import read_manifest
 from reference_model import MangaDiffusion, checkpoint, data, encode, train
+from reference_model.cli import main
 from reference_model.encoders import Encoders
 from tests.reference_model.stand_ins import SMALL, save_latte
 
@@ -76,6 +78,12 @@ def test_encoding_goes_on_from_the_tars_that_are_finished(shards, encoded, encod
     result = encode("layout", shards=shards, out=out, **encoders)
     assert result.reused == result.pages - lost.pages
     assert read_manifest(out) == manifest
+
+
+def test_the_next_command_that_encode_suggests_accepts_its_shards(shards, encoded, encoders, here):
+    suggested = shlex.split(str(encode("paper", shards=shards, out=encoded, **encoders)).partition("mangadiffusion")[2])
+    small = ["--depth=1", "--width=32", "--heads=2", "--init=random", "--steps=0", "--sample-steps=1"]
+    assert main([*suggested, *small]) == 0
 
 
 def test_encoded_shards_keep_the_test_pages(shards, encoded):

@@ -80,16 +80,28 @@ def wait_for(path, job):
         time.sleep(0.01)
 
 
+def second_node(job):
+    return next(each for each in job.children(recursive=True) if "--node-rank=1" in each.cmdline())
+
+
 @pytest.fixture(scope="module")
 def restarted(shards, tmp_path_factory):
-    """A run whose second node was killed, and which was then submitted again."""
+    """A run whose second node was killed, then pre-empted, and which was submitted again after each."""
     folder = tmp_path_factory.mktemp("restarted")
     command = [*TRAIN, f"--shards={shards}", f"--run={folder / 'my run'}"]
     with sbatch(folder, *command) as job:
         wait_for(folder / "my run" / checkpoint.MODEL, job)
-        kill(next(each for each in job.children(recursive=True) if "--node-rank=1" in each.cmdline()))
+        kill(second_node(job))
+        assert job.wait(600) != 0
+    killed_at = checkpoint.read_header(folder / "my run" / checkpoint.TRAINING).step
+    with sbatch(folder, *command, f"--steps={killed_at + 500}", "--save-every=1000") as job:
+        while "Training tiny" not in (folder / "job.log").read_text():
+            assert job.poll() is None
+            time.sleep(0.01)
+        second_node(job).terminate()
         assert job.wait(600) != 0
     step = checkpoint.read_header(folder / "my run" / checkpoint.TRAINING).step
+    assert killed_at < step < killed_at + 500
     with sbatch(folder, *command, f"--steps={step + 9}") as job:
         assert job.wait(600) == 0
     assert (folder / "job.log").read_text().count(f"resumed from step {step}.") == 1

@@ -1,6 +1,7 @@
 import errno
 import json
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -72,6 +73,32 @@ def test_an_interrupted_run_resumes_to_the_same_bits(preset, shards, tmp_path, m
     assert quick(shards, tmp_path / "broken", preset, workers=3).resumed == 3
     for name in (checkpoint.MODEL, checkpoint.TRAINING):
         assert (tmp_path / "broken" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_run_that_is_asked_to_stop_keeps_every_step(stop, shards, exact, tmp_path, monkeypatch):
+    update, handler = trainer.Trainer.update, signal.getsignal(stop)
+
+    def signalled(self):
+        if self.step == 2:
+            signal.raise_signal(stop)
+        update(self)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(trainer.Trainer, "update", signalled)
+        quick(shards, tmp_path, precision="fp32")
+    assert signal.getsignal(stop) == handler
+    assert quick(shards, tmp_path, precision="fp32").resumed == 3
+    assert (tmp_path / checkpoint.MODEL).read_bytes() == (exact / checkpoint.MODEL).read_bytes()
+
+
+def test_a_full_gpu_is_answered_with_the_flags_that_save_memory(shards, tmp_path, monkeypatch):
+    def full(*_):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(trainer, "losses", full)
+    with pytest.raises(Manga109StoryError, match="--checkpoint-activations"):
+        quick(shards, tmp_path)
 
 
 def test_an_extended_run_equals_one_that_was_that_long_from_the_start(shards, exact, tmp_path):
@@ -172,6 +199,12 @@ def test_a_checkpoint_names_its_preset_and_caption_set(shards, run):
     pipeline = MangaDiffusion.from_pretrained(run)
     assert (pipeline.config.preset, pipeline.captions.name) == ("tiny", "annotations")
     assert pipeline.captions.digest == read_manifest(shards).digest
+
+
+@pytest.mark.parametrize("name", [checkpoint.MODEL, checkpoint.TRAINING])
+def test_either_file_of_a_run_draws_alone_under_any_name(run, name, tmp_path):
+    alone = shutil.copy(run / name, tmp_path / "published.safetensors")
+    assert MangaDiffusion.from_pretrained(alone)("Aki runs.") == MangaDiffusion.from_pretrained(run)("Aki runs.")
 
 
 def test_a_newer_damaged_or_missing_checkpoint_is_refused_by_name(run, tmp_path):

@@ -1,6 +1,7 @@
 import hashlib
 import json
 import runpy
+import shutil
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -109,6 +110,27 @@ def test_results_never_replace_other_files(shards, run, capsys):
     Path("table.md").write_text("mine")
     assert main(["evaluate", "--run", str(run), "--shards", str(shards), "--out", "."]) == 1
     assert "Choose another --out" in capsys.readouterr().err and Path("table.md").read_text() == "mine"
+
+
+def test_results_replace_only_those_of_the_same_run_and_leave_no_stale_page(shards, run, networks):
+    for limit in 3, 2:
+        folder = evaluate(shards=shards, run=run, limit=limit, **networks).folder
+    assert len(list((folder / "pages").iterdir())) == 2
+    with pytest.raises(Manga109StoryError, match="results of another system"):
+        evaluate(shards=shards, run=shutil.copytree(run, Path("other", run.name)), **networks)
+
+
+def test_prompts_are_read_from_a_url_and_replace_only_prompts(shards):
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=shards)) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        assert main(["prompts", "--shards", f"http://127.0.0.1:{server.server_port}", "--out", "prompts.jsonl"]) == 0
+        server.shutdown()
+    served = Path("prompts.jsonl").read_bytes()
+    prompts(shards=shards, out="prompts.jsonl")
+    assert Path("prompts.jsonl").read_bytes() == served != b""
+    Path("story.txt").write_text("mine")
+    with pytest.raises(Manga109StoryError, match="did not write it"):
+        prompts(shards=shards, out="story.txt")
 
 
 def test_inception_is_downloaded_once_and_kept_only_if_it_is_genuine(networks, here, monkeypatch):

@@ -128,6 +128,24 @@ def test_generating_again_replaces_its_own_files_and_no_others(run, here):
     assert Path("page.clean.png").read_text() == Path("notes.json").read_text() == "mine"
 
 
+@pytest.mark.parametrize("name", ["scan.png", "volume.cbz", "volume.pdf"])
+def test_a_users_own_file_is_not_replaced_but_an_empty_one_is(run, name):
+    Path(name).write_text("mine")
+    with pytest.raises(Manga109StoryError, match=f"{name} is in the way"):
+        generate(run, story=QUIET, out=name)
+    assert Path(name).read_text() == "mine"
+    Path(name).write_text("")
+    assert generate(run, story=QUIET, out=name) == generate(run, story=QUIET, out=name)
+
+
+@pytest.mark.parametrize("name", ["page.png", "page.json", "page.clean.png", "page.3.png", "page.2.panel1.png"])
+def test_a_file_in_the_way_is_noticed_before_the_llm_is_paid(run, name):
+    Path(name).write_text("mine")
+    with Loopback() as server, pytest.raises(Manga109StoryError, match=name):
+        generate(run, story=QUIET, model="planner", base_url=server.url, out="page.png")
+    assert not server.requests
+
+
 def test_words_that_were_not_read_or_not_lettered_are_reported(run, layout, capsys):
     story = f'Aki says "{"word " * 600}end." Ben waits. 走る。'
     assert main(["generate", str(run), "--story", story, "--layout", layout, "--out", "page.png"]) == 3
@@ -166,6 +184,7 @@ def test_scripts_as_windows_saves_them_give_the_same_panels(run):
     [
         (b"", {"scripts": "in"}, "is empty"),
         ("Aki".encode("utf-16"), {"story_file": "in"}, "not UTF-8"),
+        ("Aki".encode("utf-16-le"), {"scripts": "in"}, "not UTF-8"),
         (b"a" * 200_001, {"story_file": "in"}, "over 200,000 characters"),
         (b"Aki runs.", {"story": "in"}, "--story-file"),
         (b"Aki runs.", {"story": QUIET, "scripts": "in"}, "Give one of"),

@@ -39,6 +39,11 @@ def run(program: str, commands: Mapping[str, Command], arguments: list[str] | No
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Japanese must not crash a console that cannot show it.
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or [""]
+    if name == "--version":
+        from importlib.metadata import version
+
+        print(program, version("manga109story"))
+        return DONE
     if name not in commands:
         asked = name in ("-h", "--help")
         listing = "\n".join(f"  {each:<10}{command.summary}" for each, command in commands.items())

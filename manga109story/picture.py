@@ -44,7 +44,7 @@ class Shown:
 def show(
     page_id: str | None = None,
     /,
-    out: Path | str = "row.png",
+    out: Path | str | None = None,
     captions: str | None = None,
     workspace: WorkspaceOption = None,
 ) -> Shown:
@@ -52,16 +52,16 @@ def show(
 
     Args:
         page_id: The row's `id`. Without it, the first row that has panels.
-        out: The picture to write.
+        out: The picture to write, if not row.png in the workspace, where neither git nor a build picks it up.
         captions: The caption set, if not the default one.
     """
-    out = Path(out).expanduser()
+    space = Workspace.open(workspace)
+    out = Path(out or space.root / "row.png").expanduser()
     kind = Image.registered_extensions().get(out.suffix.lower())
     if kind not in ("PNG", "JPEG", "WEBP"):
         raise UsageError(f"Cannot write a picture to {out}. End --out with .png, .jpg or .webp.")
     if out.exists() and not _is_ours(out):
         raise UsageError(f"{out} exists, and `show` did not draw it. Name another file with --out.")
-    space = Workspace.open(workspace)
     name = captions or survey(space).default
     caption_sets.check_exists(space, name)
     row = _find(space, name, page_id)

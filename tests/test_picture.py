@@ -1,8 +1,10 @@
+import shutil
+
 import pytest
 from datasets import load_dataset
 from PIL import Image, ImageColor
 
-from manga109story import show
+from manga109story import build, show
 from manga109story.errors import UsageError
 from manga109story.picture import CHARACTER_COLOURS, PANEL_COLOUR, draw_row
 
@@ -35,8 +37,15 @@ def test_show_draws_what_load_dataset_gives(workspace):
     row = load_dataset("manga109story", split="test")[1]
     shown = show(row["id"])
     assert row["panels"][0]["caption"] in str(shown)
-    with Image.open("row.png") as picture:
+    with Image.open(shown.out) as picture:
         assert picture.tobytes() == draw_row(row).tobytes()
+
+
+def test_the_picture_does_not_become_a_page_of_the_next_build(books, here):
+    shutil.copy(next(books.glob("images/*/000.jpg")), here)
+    before = build(".").books
+    show()
+    assert build(".").books == before
 
 
 @pytest.mark.parametrize("name", ["row.png", "row.JPG", "row.webp"])

@@ -17,7 +17,7 @@ from manga109story.building.pages import PageMaker
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.progress import progress
 from manga109story.publishing import loader
-from manga109story.sources.discover import discover
+from manga109story.sources.discover import WHAT_TO_NAME, discover
 from manga109story.sources.scan import Found
 from manga109story.sources.tree import open_archives
 from manga109story.workspace import Book, Workspace, WorkspaceOption
@@ -47,7 +47,7 @@ def build(
         workers: How many images to work on at once. Otherwise one for each core, up to 8.
     """
     if not sources:
-        raise UsageError("Name at least one source: Manga109's zip or folder, a folder of images, or a CBZ.")
+        raise UsageError(f"{WHAT_TO_NAME} Sources go before --test-books, which takes every word after it.")
     if workers is not None and workers < 1:
         raise UsageError("--workers must be at least 1.")
     loader.check_linkable(Path.cwd())
@@ -61,10 +61,13 @@ def build(
             books, account = _build_books(found, space, model, workers)
             tests = _default_tests(titles, books) if asked is None else asked
             books = [book.model_copy(update={"split": "test"}) if book.title in tests else book for book in books]
-            before = {book.title for book in space.books()} if space.manifest.exists() else set()
+            before = space.books() if space.manifest.exists() else []
             published = loader.publish(space, books)
             loader.add_link(space, Path.cwd(), published)
-    departed = sorted(before - {book.title for book in books})
+    splits = {book.title: book.split for book in books}
+    departed = [book.title for book in before if book.title not in splits]
+    if moved := [book.title for book in before if book.split == "test" and splits.get(book.title) == "train"]:
+        found.notes.append(f"Moved from the test split to training: {', '.join(moved)}. --test-books holds them out.")
     return BuildReport(books, account, departed, list(dict.fromkeys(found.notes)), found.failures, str(published))
 
 

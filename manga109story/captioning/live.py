@@ -64,10 +64,11 @@ class _Flight:
 
     def land(self) -> None:
         """Wait a while for the replies in flight."""
-        if self._count and self._job.address:
-            print("Stopping. Replies in flight are paid for, so they are awaited; Ctrl-C leaves now.", file=sys.stderr)
-        deadline = time.monotonic() + GRACE
-        while self._count and self._job.address and time.monotonic() < deadline:
+        start, said = time.monotonic(), False
+        while self._count and self._job.address and (waited := time.monotonic() - start) < GRACE:
+            if waited >= POLL and not said:
+                print("Stopping once the replies in flight are stored. Ctrl-C leaves now.", file=sys.stderr)
+                said = True
             with suppress(Exception):  # The first cause of the stop is the one to report.
                 self._take()
 

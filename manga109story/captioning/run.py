@@ -150,6 +150,8 @@ class _Run:
         total = _count(self.selection)
         if total:
             preview.confirm(job, self.selection, total, self.yes)
+        elif not self.begun:
+            self.report.notes.append("Each of these pages has its caption already. To ask again, name a new set.")
         self._begin()
         if total and job.memory.batch:
             with self._batches() as batches:

@@ -131,6 +131,12 @@ def test_splits_are_by_book(here, titles, asked, tests):
     assert [book.title for book in build("m", test_books=asked).books if book.split == "test"] == tests
 
 
+def test_a_book_that_moves_from_the_test_split_to_training_is_named(books, here):
+    build(books, test_books=["CloudPicnic"])
+    assert "to training: CloudPicnic." in str(build(books))
+    assert "to training" not in str(build(books))
+
+
 def test_exit_statuses_tell_wrong_usage_from_failure(books, here, capsys):
     assert [main(["build"]), main(["build", str(books), "--test-books", "Nope"]), main(["nope"])] == [2, 2, 2]
     assert [main(["build", "missing.zip"]), main(["status"])] == [1, 1]

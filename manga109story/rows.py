@@ -17,11 +17,15 @@ def pages(workspace: Workspace, book: Book) -> list[Page]:
 
 def rows(workspace: Workspace, book: Book, name: str) -> list[Page]:
     """The pages of a book that a caption set covers, with its text as people corrected it."""
-    stored = caption_sets.stored(workspace, name, book.title)
-    if name != ANNOTATIONS and not stored and not corrections.path(workspace, book.title).exists():
+    if name != ANNOTATIONS and not any(path.exists() for path in inputs(workspace, book, name)):
         return []
-    found = (row(page, past, name, caption_of(page, name, stored)) for page, past in _included(workspace, book))
-    return [each for each in found if each]
+    return [found for _, found in paired(workspace, book, name) if found]
+
+
+def paired(workspace: Workspace, book: Book, name: str) -> list[tuple[Page, Page | None]]:
+    """Each of `pages`, with its row if the caption set covers it."""
+    stored = caption_sets.stored(workspace, name, book.title)
+    return [(page, row(page, past, name, caption_of(page, name, stored))) for page, past in _included(workspace, book)]
 
 
 def inputs(workspace: Workspace, book: Book, name: str) -> list[Path]:

@@ -1,7 +1,7 @@
 """Measure `caption` against a loopback server: its rate, its memory, and its CPU time beside distilabel's.
 
     python -m venv RIVAL && RIVAL/bin/pip install . "distilabel[openai]" requests
-    python scripts/benchmark_caption.py SOURCE --rival RIVAL/bin/python
+    python -m scripts.benchmark_caption SOURCE --rival RIVAL/bin/python
 
 The pages of SOURCE are repeated to the sizes needed. CPU time and memory come from `wait4`, which Windows lacks.
 """
@@ -20,8 +20,6 @@ import tyro
 
 from manga109story import files, rows
 from manga109story.workspace import Manifest, Workspace
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.loopback import Loopback, Request, Response, good
 
 IN_FLIGHT = 64

@@ -1,6 +1,6 @@
 """Kill `caption` at random moments, and check that no stored reply is lost or asked for again.
 
-    python scripts/benchmark_caption_kills.py [--kills 20]
+    python -m scripts.benchmark_caption_kills [--kills 20]
 
 The exit status is 1 if a check fails.
 """
@@ -11,7 +11,6 @@ import sys
 import tempfile
 import time
 from contextlib import chdir
-from pathlib import Path
 
 import tyro
 
@@ -19,8 +18,6 @@ import manga109story
 from manga109story import caption_sets, rows
 from manga109story.schema import Page
 from manga109story.workspace import Workspace
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.loopback import Loopback
 
 CONCURRENCY = 4

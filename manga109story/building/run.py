@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import cv2
@@ -51,19 +51,21 @@ def build(
     if workers is not None and workers < 1:
         raise UsageError("--workers must be at least 1.")
     loader.check_linkable(Path.cwd())
-    with open_archives():
-        found = discover(sources, dialog, "ltr" if left_to_right else "rtl")
-        titles = [book.title for book in found.books]
-        asked = None if test_books is None else _known(test_books, titles)
-        model = Detector(detector) if detector else None
-        space = Workspace.open(workspace, create=True)
-        with space.locked():
+    with ExitStack() as until_published:
+        with open_archives():
+            found = discover(sources, dialog, "ltr" if left_to_right else "rtl")
+            titles = [book.title for book in found.books]
+            asked = None if test_books is None else _known(test_books, titles)
+            model = Detector(detector) if detector else None
+            space = Workspace.open(workspace, create=True)
+            until_published.enter_context(space.locked())
             books, account = _build_books(found, space, model, workers)
-            tests = _default_tests(titles, books) if asked is None else asked
-            books = [book.model_copy(update={"split": "test"}) if book.title in tests else book for book in books]
-            before = space.books() if space.manifest.exists() else []
-            published = loader.publish(space, books)
-            loader.add_link(space, Path.cwd(), published)
+        found.books.clear()  # Their listings take a kilobyte a file, which the tables can use next.
+        tests = _default_tests(titles, books) if asked is None else asked
+        books = [book.model_copy(update={"split": "test"}) if book.title in tests else book for book in books]
+        before = space.books() if space.manifest.exists() else []
+        published = loader.publish(space, books)
+        loader.add_link(space, Path.cwd(), published)
     splits = {book.title: book.split for book in books}
     departed = [book.title for book in before if book.title not in splits]
     if moved := [book.title for book in before if book.split == "test" and splits.get(book.title) == "train"]:

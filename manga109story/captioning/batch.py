@@ -18,7 +18,6 @@ from manga109story.llm import batches
 from manga109story.llm.chat import Answer
 from manga109story.llm.completions import Dialect, request_body
 from manga109story.llm.faults import NotFound, Rejected, Transient
-from manga109story.llm.server import Server
 from manga109story.progress import progress
 
 
@@ -32,6 +31,8 @@ class BatchRun:
     def __init__(self, job: Job, timeout: float, report: Report) -> None:
         if job.address is None:
             raise UsageError(f"The set {job.name!r} has open batches. Collect them first, without --local.")
+        from manga109story.llm.server import Server  # The openai package takes half a second to import.
+
         self._job, self._address, self._report = job, job.address, report
         self._server = Server(job.model, job.address, timeout)
         self._service, self._ledger = batches.Batches(self._server), Ledger(job)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import IO, Any, Final, NamedTuple, TypeVar
+from typing import IO, TYPE_CHECKING, Any, Final, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -12,7 +12,9 @@ from manga109story.llm.chat import Answer
 from manga109story.llm.completions import read_answer
 from manga109story.llm.faults import NotFound, Rejected, fault
 from manga109story.llm.patience import Patience
-from manga109story.llm.server import Server
+
+if TYPE_CHECKING:
+    from manga109story.llm.server import Server
 
 MOST_REQUESTS = 50_000
 MOST_BYTES = 200_000_000
@@ -47,7 +49,7 @@ def request_line(custom_id: str, body: bytes) -> bytes:
 
 
 class Batches:
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: "Server") -> None:
         self._server, self._client, self._patience = server, server.client, Patience(1)
 
     def upload(self, requests: IO[bytes]) -> str:

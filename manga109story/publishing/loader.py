@@ -96,7 +96,7 @@ def use(name: str, /, workspace: WorkspaceOption = None) -> Published:
     space = Workspace.open(workspace)
     caption_sets.check_exists(space, name)
     with space.locked():
-        if not publish(space).coverage[name]:
+        if not survey(space).coverage[name]:
             raise Manga109StoryError(
                 f"{name!r} covers no page of this build. Run `manga109story caption {name}` first."
             )

@@ -1,9 +1,7 @@
 """The `shards` command: a caption set as WebDataset tars for training. See docs/shards.md."""
 
-import hashlib
 import io
 import math
-import os
 import tarfile
 import tempfile
 from collections import Counter
@@ -131,16 +129,14 @@ def _unfit(page: Page) -> str | None:
 def _select(space: Workspace, name: str, keep_flagged: bool, spool: IO[bytes]) -> Selection:
     selection = Selection()
     for book in space.books():
-        captioned = {row.id: row for row in rows.rows(space, book, name)}
-        pages = rows.pages(space, book)
+        pages = rows.paired(space, book, name)
         selection.left_out += Counter({"excluded in review": book.pages - len(pages)})
-        for page in pages:
+        for page, row in pages:
             if reason := _unfit(page):
                 selection.left_out[reason] += 1
                 continue
             if book.split == "test":
                 selection.test_pages.append(page.id)
-            row = captioned.get(page.id)
             if row is None or not all(panel.caption for panel in row.panels):
                 selection.left_out[UNCAPTIONED] += 1
             elif row.flags and book.split == "train" and not keep_flagged:
@@ -169,17 +165,15 @@ def _deal(split: Split, samples: list[Sample], pages_per_shard: int) -> dict[str
 def _write(
     path: Path, samples: list[Sample], space: Workspace, spool: IO[bytes], advance: Callable[[int], None]
 ) -> Shard:
-    with files.atomic(path) as partial, partial.open("w+b") as file:
-        with tarfile.TarFile(fileobj=file, mode="w", copybufsize=COPY_BYTES) as tar:
+    with files.atomic(path) as partial:
+        with tarfile.TarFile(partial, "w", copybufsize=COPY_BYTES) as tar:
             for sample in samples:
                 spool.seek(sample.start)
                 _add(tar, f"{sample.id}.jpg", _image(space, sample))
                 _add(tar, f"{sample.id}.json", spool.read(sample.size))
                 advance(1)
-        file.flush()
-        os.fsync(file.fileno())
-        file.seek(0)
-        return Shard(file=path.name, pages=len(samples), digest=hashlib.file_digest(file, "sha256").hexdigest())
+        files.sync(partial)
+    return Shard(file=path.name, pages=len(samples), digest=files.sha256(path))
 
 
 def _image(space: Workspace, sample: Sample) -> bytes:

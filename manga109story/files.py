@@ -40,6 +40,24 @@ def code_digest() -> str:
     return digest(*(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
 
 
+def named(path: Path | str) -> Path:
+    """A path that a user named. `Path.expanduser` would raise on a file called ~draft.png."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def output(path: Path | str) -> Path:
+    """A file that a user named for writing. Renaming over a link or a device would replace it, not write to it."""
+    found = named(path)
+    if found.is_symlink() or (found.exists() and not found.is_file()):
+        raise UsageError(f"{path} is a folder, a link or a device. Name a plain file to write.")
+    return found
+
+
+def has_content(path: Path) -> bool:
+    """False also for an empty file, which is a script's temporary one and may be replaced."""
+    return path.exists() and path.stat().st_size > 0
+
+
 def tidy(name: str) -> str:
     """One spelling on every machine: macOS stores Japanese names decomposed, and a locale may not be UTF-8."""
     return unicodedata.normalize("NFC", as_text(name))
@@ -92,7 +110,7 @@ def sync(path: Path) -> None:
 def read_typed(path: Path | str, longest: int) -> str:
     """The text of a file that a user typed, of at most so many characters."""
     try:
-        with Path(path).expanduser().open(encoding="utf-8-sig") as file:
+        with named(path).open(encoding="utf-8-sig") as file:
             text = file.read(longest + 1)
     except UnicodeDecodeError:
         text = None

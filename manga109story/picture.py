@@ -56,11 +56,11 @@ def show(
         captions: The caption set, if not the default one.
     """
     space = Workspace.open(workspace)
-    out = Path(out or space.root / "row.png").expanduser()
+    out = files.output(out or space.root / "row.png")
     kind = Image.registered_extensions().get(out.suffix.lower())
     if kind not in ("PNG", "JPEG", "WEBP"):
         raise UsageError(f"Cannot write a picture to {out}. End --out with .png, .jpg or .webp.")
-    if out.exists() and not _is_ours(out):
+    if files.has_content(out) and not _is_ours(out):
         raise UsageError(f"{out} exists, and `show` did not draw it. Name another file with --out.")
     name = captions or survey(space).default
     caption_sets.check_exists(space, name)

@@ -6,6 +6,7 @@ from urllib.request import urlopen
 
 from pydantic import Field, ValidationError
 
+from manga109story import files
 from manga109story.errors import Manga109StoryError, UsageError, check_format, first_fault
 from manga109story.schema import Record, Split, Versioned
 
@@ -63,7 +64,7 @@ def locate(location: Path | str, file: str) -> str:
         return f"{text.rstrip('/')}/{file}"
     if text.startswith("pipe:") or "://" in text:
         raise UsageError(f"Shards cannot be read from {text!r}. Name a folder or an http(s) URL.")
-    return str(Path(text).expanduser().absolute() / file)
+    return str(files.named(text).absolute() / file)
 
 
 def read_manifest(location: Path | str) -> ShardManifest:

@@ -52,7 +52,7 @@ class Workspace:
 
     @classmethod
     def open(cls, path: Path | str | None = None, *, create: bool = False) -> Self:
-        root = Path(path or os.environ.get("MANGA109STORY_WORKSPACE") or "manga109story-data").expanduser().resolve()
+        root = files.named(path or os.environ.get("MANGA109STORY_WORKSPACE") or "manga109story-data").resolve()
         if "::" in str(root):
             raise Manga109StoryError(f"datasets cannot load from {root}, as it holds '::'. Pass another --workspace.")
         marker = root / MARKER

@@ -96,11 +96,14 @@ def restore(run: Path, model: nn.Module, average: nn.Module, optimizers: list[Op
     nn.ModuleDict({"model": model, "average": average}).load_state_dict(tensors)
 
 
-def averaged(path: Path, device: torch.device) -> dict[str, Tensor]:
-    """The weights that draw, from either file. They are copies, so that training can replace the file meanwhile."""
+def load_average(model: nn.Module, path: Path, device: torch.device) -> None:
+    """Give a model the weights that draw, from either file, as copies: training may replace the file meanwhile."""
     tensors = load_file(path)
     kept = {key.removeprefix("average."): each for key, each in tensors.items() if key.startswith("average.")}
-    return {key: each.to(device, copy=True) for key, each in (kept or tensors).items()}
+    weights = {key: each.to(device, copy=True) for key, each in (kept or tensors).items()}
+    if unfit := model.state_dict().keys() ^ weights.keys():
+        raise Manga109StoryError(f"{path} and this model differ in their weights, such as {min(unfit)}. Copy it again.")
+    model.load_state_dict(weights, assign=True)
 
 
 def load_pretrained(model: nn.Module, name: str) -> None:

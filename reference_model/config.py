@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Optional, Self, TypeVar
 import tyro
 from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, field_validator, model_validator
 
+from manga109story import files
 from manga109story.errors import UsageError, first_fault
 from manga109story.schema import Record
 
@@ -89,7 +90,7 @@ class Config(Record):
     @field_validator("vae", "text_encoder", "init", mode="before")
     @classmethod
     def _found_from_any_folder(cls, name: Path | str) -> str:
-        path = Path(name).expanduser()
+        path = files.named(name)
         return str(path.resolve() if name not in (PIXELS, RANDOM) and path.is_dir() else name)
 
     @model_validator(mode="after")

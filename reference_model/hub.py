@@ -5,12 +5,13 @@ from pathlib import Path
 from huggingface_hub import snapshot_download
 from huggingface_hub.errors import HfHubHTTPError
 
+from manga109story import files
 from manga109story.errors import Manga109StoryError
 
 
 def fetch(name: Path | str, what: str, *patterns: str) -> Path:
     """The folder `name`, or a copy of the files that match `patterns` in OWNER/NAME[/SUBFOLDER] on the Hub."""
-    path = Path(name).expanduser()
+    path = files.named(name)
     if path.is_dir():
         return path
     repository, subfolder = "/".join(path.parts[:2]), Path(*path.parts[2:])

@@ -48,10 +48,10 @@ def fault(layout: Layout, most_covered: float = MOST_COVERED) -> str | None:
     return None
 
 
-def check(layout: Layout, panels: int) -> None:
+def check(layout: Layout, panels: int, name: object = "The layout") -> None:
     cause = f"it has {len(layout)} box(es) for {panels} script(s)" if len(layout) != panels else fault(layout)
     if cause:
-        raise UsageError(f"The layout cannot work: {cause}. Give one [xmin, ymin, xmax, ymax] for each panel.")
+        raise UsageError(f"{name} cannot work: {cause}. Give one [xmin, ymin, xmax, ymax] for each panel.")
 
 
 def collect(layouts: Iterable[Layout]) -> list[list[Fractions]]:

@@ -10,6 +10,7 @@ from accelerate import init_empty_weights
 from PIL import Image, ImageChops
 from torch import Tensor
 
+from manga109story import files
 from manga109story.errors import UsageError
 from manga109story.geometry import Box, union
 from manga109story.shard_format import MAX_PANELS
@@ -55,13 +56,14 @@ class MangaDiffusion:
         text_encoder: str | None = None,
     ) -> Self:
         """Load a run's folder or model file, or OWNER/NAME on the Hub. Name the encoders only if they have moved."""
-        path = Path(run).expanduser()
-        path = path if path.is_file() else fetch(run, "the run", checkpoint.MODEL) / checkpoint.MODEL
+        path = files.named(run)
+        if not path.is_file() and path.suffix != ".safetensors":
+            path = fetch(run, "the run", checkpoint.MODEL) / checkpoint.MODEL
         header, device = checkpoint.read_header(path), torch.device(device or default_device())
         header = header.model_copy(update={"config": header.config.changed(vae=vae, text_encoder=text_encoder)})
         with init_empty_weights():  # A billion random numbers would take longer than reading the file.
             model = Transformer(header.config)
-        model.load_state_dict(checkpoint.averaged(path, device), assign=True)
+        checkpoint.load_average(model, path, device)
         return cls(model.to(device), header, Encoders(header.config, device))
 
     def __call__(

@@ -106,7 +106,7 @@ def _model(stored: CaptionSet | None, given: str | None, memory: Memory) -> tupl
         if stored is None:
             raise UsageError("A new caption set needs --model.")
         return stored.model, memory.model_folder
-    folder = Path(given).expanduser()
+    folder = files.named(given)
     if memory.local and folder.is_dir():
         return folder.resolve().name, str(folder.resolve())
     model = files.as_text(given)

@@ -59,7 +59,7 @@ def completed(template: str, language: str, per_panel: bool) -> str:
     try:
         used = meta.find_undeclared_variables(_sandbox.parse(template))
     except TemplateSyntaxError as error:
-        raise UsageError(f"The prompt template has a fault on line {error.lineno}: {error.message}") from None
+        raise UsageError(f"The template of --prompt has a fault on line {error.lineno}: {error.message}") from None
     except RecursionError:
         raise UsageError("The prompt template is nested too deeply.") from None
     asks_for_json = "reply_form" in used or '"panels"' in template

@@ -44,7 +44,7 @@ def settle(stored: dict[str, Any], given: dict[str, Any]) -> Settings:
         raise UsageError("--prompt paper asks for a whole page at once. Leave out either it or --per-panel.")
     template = settings.template
     if settings.prompt == OWN and "prompt" in given:
-        template = _read_template(Path(given["prompt"]).expanduser())
+        template = _read_template(files.named(given["prompt"]))
     elif not template or (settings.prompt != OWN and _form(settings.model_dump()) != _form(stored)):
         template = built_in("panel" if settings.per_panel else PAPER if settings.prompt == PAPER else NUMBERED)
     completed(template, settings.language, settings.per_panel)  # Raises now, and not at the first page.

@@ -58,7 +58,7 @@ def example(folder: Path | str, /, books: int = 3, spreads: int = 8, seed: int =
     """
     if books < 1 or spreads < 1:
         raise UsageError("--books and --spreads must be at least 1.")
-    folder = Path(folder).expanduser()
+    folder = files.named(folder)
     titles = [_title(number) for number in range(books)]
     _clear(folder)
     names = ["books.txt", *(name for title in titles for name in _file_names(title, spreads))]

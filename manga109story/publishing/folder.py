@@ -35,7 +35,7 @@ def export(folder: Path | str, /, captions: str | None = None, workspace: Worksp
         folder: A new folder, or that of an earlier export.
         captions: The caption set, if not the default.
     """
-    space, folder = Workspace.open(workspace), Path(folder).expanduser()
+    space, folder = Workspace.open(workspace), files.named(folder)
     if captions:
         caption_sets.check_exists(space, captions)
     if folder.exists() and not (folder / EXPORTED).exists() and any(folder.iterdir()):

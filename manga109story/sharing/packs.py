@@ -61,10 +61,10 @@ def pack(name: str, file: Path | str, /, public: bool = False, workspace: Worksp
     chosen = caption_sets.model_set(space, name)
     if chosen is None:
         raise UsageError(f"Every build makes the set {ANNOTATIONS!r} itself. Name a model-written set.")
-    remote, path = pack_hub.on_hub(file), Path(file).expanduser()
+    remote, path = pack_hub.on_hub(file), files.output(file)
     if public and not remote:
         raise UsageError(f"--public is for a path such as {pack_hub.EXAMPLE}.")
-    if not remote and path.exists() and not _replaceable(path, chosen):
+    if not remote and files.has_content(path) and not _is_pack_of(path, chosen):
         raise Manga109StoryError(f"{path} exists, and is not an earlier pack of {name!r}. Name a new file.")
     header, pages = packed(space, chosen)
     if not pages:
@@ -87,7 +87,7 @@ def unpack(file: Path | str, /, name: str | None = None, workspace: WorkspaceOpt
     space = Workspace.open(workspace)
     with tempfile.TemporaryDirectory() as downloads:
         remote = pack_hub.on_hub(file)
-        path = pack_hub.fetch(remote, Path(downloads)) if remote else Path(file).expanduser()
+        path = pack_hub.fetch(remote, Path(downloads)) if remote else files.named(file)
         with pack_format.opened(path, str(file)) as (header, pages), progress("Unpacking", header.pages) as advance:
             name = _usable_name(space, header.name if name is None else name)
             restorer = Restorer(space)
@@ -101,10 +101,7 @@ def unpack(file: Path | str, /, name: str | None = None, workspace: WorkspaceOpt
     return Unpacked(name, sum(map(len, captions.values())), failures, publish(space))
 
 
-def _replaceable(path: Path, chosen: CaptionSet) -> bool:
-    """Whether a file is an earlier pack of the set, or is empty, as a script's temporary file is."""
-    if path.is_file() and not path.stat().st_size:
-        return True
+def _is_pack_of(path: Path, chosen: CaptionSet) -> bool:
     try:
         with pack_format.opened(path, str(path)) as (header, _):
             return (header.name, header.model) == (chosen.name, chosen.model)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from manga109story import hub
+from manga109story import files, hub
 from manga109story.errors import Damaged, Manga109StoryError
 from manga109story.files import slug, tidy
 from manga109story.images import is_image
@@ -43,7 +43,7 @@ def discover(sources: Sequence[Path | str], dialog: Path | str | None, direction
 def _local(source: Path | str) -> Path:
     if hub.is_hub(source):
         return hub.fetch(source, newest=".zip")
-    path = Path(source).expanduser()
+    path = files.named(source)
     if not path.exists():
         raise Manga109StoryError(f"{source} does not exist. Check the path.")
     return path.resolve() if path.name in ("", "..") else path.absolute()
@@ -77,10 +77,10 @@ class _Finder:
             tree = {name: file for name, file in tree.items() if "/" not in name} | inside
         is_shelf = not (is_archive or ocr or own.is_one_book(tree))
         books = folders(tree) if is_shelf else {title: tree}
-        for name, files in books.items():
-            if any(map(is_image, files)):
+        for name, inside in books.items():
+            if any(map(is_image, inside)):
                 beside = tree.get(f"{name}.mokuro") if is_shelf else ocr
-                self.found.books.append(own.own_book(name, files, beside, self.direction))
+                self.found.books.append(own.own_book(name, inside, beside, self.direction))
         for name in sorted(tree):
             stem, suffix = split_suffix(name)
             if suffix in ARCHIVES and not is_archive:

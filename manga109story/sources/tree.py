@@ -55,7 +55,7 @@ def list_folder(root: Path) -> Tree:
     def walk(folder: Path, prefix: str, above: frozenset[Path]) -> None:
         if folder in above or (folder / MARKER).exists():
             return
-        _check_depth(len(above))
+        _check_depth(prefix)
         for entry in os.scandir(folder):
             if _is_litter(entry.name):
                 continue
@@ -90,7 +90,7 @@ def list_archive(path: Path | str) -> Tree:
         name = stored.decode(errors="surrogateescape").replace("\\", "/")
         parts = [part for part in PurePosixPath(name).parts if part != "/"]
         if parts and not name.endswith("/") and not any(map(_is_litter, parts)):
-            _check_depth(len(parts) - 1)
+            _check_depth("/".join(parts))
             stamp = (member.file_size, member.CRC)
             tree[tidy("/".join(parts))] = File(member.file_size, stamp, partial(_read_member, path, member), path)
     return tree
@@ -126,9 +126,9 @@ def _read_member(path: Path | str, member: zipfile.ZipInfo, size: int) -> bytes:
         return content.getvalue()
 
 
-def _check_depth(folders: int) -> None:
-    if folders > MAX_DEPTH:
-        raise Damaged(f"its folders are nested past the limit of {MAX_DEPTH}")
+def _check_depth(name: str) -> None:
+    if name.count("/") > MAX_DEPTH:
+        raise Damaged(f"its folders are nested past the limit of {MAX_DEPTH}, in {tidy(name)[:80]}…")
 
 
 def folders(tree: Tree) -> dict[str, Tree]:

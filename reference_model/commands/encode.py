@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from manga109story import files
 from manga109story.errors import UsageError
 from manga109story.shard_format import MANIFEST, is_url, read_manifest
 from reference_model.config import ENCODING, PIXELS, Preset, configure, with_flags
@@ -39,7 +40,7 @@ def encode(preset: Preset, /, *, shards: Path | str, out: Path | str, **changes:
         raise UsageError(f"The {preset} preset works in pixels and needs no encoding. Train it on {shards}.")
     if manifest.encoding or is_url(out):
         raise UsageError("--shards must come from `manga109story shards`, and --out must be a folder.")
-    out = Path(out).expanduser()
+    out = files.named(out)
     if (out / MANIFEST).exists():
         there = read_manifest(out)
         if (there.digest, there.encoding) != (manifest.digest, config.encoding):

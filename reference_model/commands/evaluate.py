@@ -36,11 +36,12 @@ def evaluate(
     """
     if (run is None) == (images is None) or (limit is not None and limit < 1):
         raise UsageError("Give one of --run RUN and --images DIR, and a --limit of at least 1 if any.")
-    manifest, named = read_manifest(shards), Path(run or images or "").expanduser()
+    manifest, source = read_manifest(shards), _source(run or images or "")
+    if images and not source.is_dir():
+        raise UsageError(f"--images {images} is not a folder. Name the one that holds a picture for each test page.")
     if not manifest.pages("test"):
         raise Manga109StoryError(f"{shards} has no test pages. Build with --test-books, and write the shards again.")
-    source = named.resolve() if named.exists() else named
-    folder = Path(out or Path("evaluation", source.name)).expanduser()
+    folder = files.named(out or Path("evaluation", source.name))
     check_folder(folder, source)
     from reference_model import processes
     from reference_model.scoring import evaluation, systems
@@ -55,7 +56,7 @@ def evaluate(
     if not leads:
         return None
     result = Evaluation(
-        system=source.name,
+        system=files.as_text(source.name),
         source=files.as_text(source),
         preset=system.preset,
         settings={"clip": clip, "dino": dino} | system.settings,
@@ -70,3 +71,10 @@ def evaluate(
     )
     result.save(ids, scored.drawn, [image for _, image in test])
     return result
+
+
+def _source(name: Path | str) -> Path:
+    """One spelling for a system: its folder or published file, or its name on the Hub."""
+    path = files.named(name)
+    path = path.parent if path.name == "model.safetensors" else path
+    return path.resolve() if path.exists() else path

@@ -1,13 +1,14 @@
 """The `prompts` command."""
 
 import json
+import re
 from pathlib import Path
 
 from manga109story import files
 from manga109story.errors import Manga109StoryError
 from reference_model.layouts import layout_of
 
-FIRST_BYTES = b'{"id": '
+FIRST_LINE = re.compile(rb'{"id": "[\w-]+", "prompt": ".*", "scripts": \[.*\], "layout": \[[\d\s.,e\[\]-]*\]}$')
 
 
 def prompts(*, shards: Path | str, out: Path | str) -> str:
@@ -17,10 +18,10 @@ def prompts(*, shards: Path | str, out: Path | str) -> str:
         shards: The folder or URL of `manga109story shards`.
         out: The file to write: a new one, or earlier prompts.
     """
-    path = Path(out).expanduser()
-    if path.exists():
+    path = files.output(out)
+    if files.has_content(path):
         with path.open("rb") as file:
-            if file.read(len(FIRST_BYTES)) not in (FIRST_BYTES, b""):
+            if not FIRST_LINE.match(file.readline(files.MEGABYTE)):
                 raise Manga109StoryError(f"{out} exists, and `prompts` did not write it. Choose another --out.")
     from reference_model.data import joined, pages, scripts_of
 

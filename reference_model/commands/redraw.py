@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from manga109story import files
 from manga109story.errors import UsageError
 from reference_model.stories import page_files
 from reference_model.stories.page_files import Generated
@@ -33,7 +34,7 @@ def redraw(
         seed: By default, one more than the panel's last.
         font: A TTF or OTF file for the dialogue, instead of the page's.
     """
-    page, out = Path(page).expanduser(), page_files.checked_out(out, ".png")
+    page, out = files.named(page), page_files.checked_out(out, ".png")
     record, before, clean = page_files.read_page(page)
     if not 1 <= panel <= len(record.panels):
         raise UsageError(f"{page} has panels 1 to {len(record.panels)}, so panel {panel} cannot be redrawn.")
@@ -47,7 +48,9 @@ def redraw(
     target.script, target.seed = script or target.script, target.seed + 1 if seed is None else seed
     font = checked_font(font or record.font, target.dialogue)
     planned = page_files.paths(out, record.lettered, 0)
-    record.files = sorted(path.name for path in planned | page_files.claim(out, planned))
+    story = record.first if out.resolve() == page.resolve() else None
+    record.files = page_files.names(planned | page_files.claim(out, planned, story))
+    record.first = story or files.as_text(out.name)
     from reference_model.pipeline import MangaDiffusion
     from reference_model.stories import pages
 

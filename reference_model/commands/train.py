@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from manga109story import files
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.shard_format import ShardManifest, read_manifest
 from reference_model.config import Config, Preset, configure, differences, with_flags
@@ -54,7 +55,7 @@ def train(
     """
     if save_every < 1 or accumulate < 1 or workers < 0:
         raise UsageError("--save-every and --accumulate must be at least 1, and --workers at least 0.")
-    config, manifest, run = configure(preset, **changes), read_manifest(shards), Path(run).expanduser()
+    config, manifest, run = configure(preset, **changes), read_manifest(shards), files.named(run)
     _check_shards(shards, manifest, config)
     import torch
 

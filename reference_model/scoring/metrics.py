@@ -24,7 +24,7 @@ Embed = Callable[[Image.Image], torch.Tensor]
 
 def load_inception(file: Path | str | None, device: torch.device) -> Embed:
     """StyleGAN2-ADA's port of the 2015 TensorFlow Inception. It takes bytes, and resizes them itself."""
-    path = Path(file or Path(torch.hub.get_dir(), "checkpoints", "inception-2015-12-05.pt")).expanduser()
+    path = files.named(file or Path(torch.hub.get_dir(), "checkpoints", "inception-2015-12-05.pt"))
     if not (file or path.exists() or is_offline_mode()):
         files.write(path, genuine(httpx2.get(INCEPTION_URL, follow_redirects=True).raise_for_status().content))
     network = torch.jit.load(io.BytesIO(genuine(path.read_bytes())), map_location=device).eval()

@@ -82,6 +82,8 @@ def check_folder(folder: Path, source: Path) -> None:
     """Refuse to replace anything but earlier results of the same run or pictures."""
     mark, results = folder / ".gitignore", folder / "results.json"
     ours = mark.is_file() and mark.read_bytes().splitlines() == MARK.splitlines()
+    if folder.is_file():
+        raise Manga109StoryError(f"{folder} is a file. Name a folder with --out.")
     if not ours and any((folder / name).exists() for name in OUTPUTS):
         raise Manga109StoryError(f"{folder} holds files that an evaluation would replace. Choose another --out.")
     if results.exists() and b'"source": ' + to_json(files.as_text(source)) not in results.read_bytes():

@@ -35,5 +35,5 @@ def read_layout(path: Path | str, panels: int | None) -> list[Fractions]:
         ) from None
     if not 1 <= len(boxes) <= MAX_PANELS:
         raise UsageError(f"{path} has {len(boxes)} boxes. A page has 1 to {MAX_PANELS} panels.")
-    layouts.check(boxes, len(boxes) if panels is None else panels)
+    layouts.check(boxes, len(boxes) if panels is None else panels, path)
     return boxes

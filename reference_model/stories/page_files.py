@@ -3,12 +3,13 @@
 import io
 import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 from PIL import Image
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, PlainSerializer, ValidationError
 
 from manga109story import files
 from manga109story.errors import Damaged, Manga109StoryError, UsageError, check_format, first_fault
@@ -42,10 +43,12 @@ class PageRecord(BaseModel):
     size: tuple[int, int]
     lettered: bool
     """Whether a clean page lies beside it."""
-    font: Path | None
+    font: Annotated[Path, PlainSerializer(files.as_text)] | None
     panels: list[PanelRecord]
     files: list[str]
     """The names written with this record. Only these may be replaced unasked."""
+    first: str | None = None
+    """The name of its story's first page, whose record lists the files of them all."""
 
 
 @dataclass(frozen=True)
@@ -68,8 +71,8 @@ class Generated:
 
 
 def checked_out(out: Path | str, *suffixes: str) -> Path:
-    path = Path(out).expanduser()
-    if path.suffix.lower() not in suffixes or path.is_dir():
+    path = files.output(out)
+    if path.suffix.lower() not in suffixes:
         raise UsageError(f"--out {out} must name a {' or '.join(suffixes)} file.")
     return path
 
@@ -129,15 +132,36 @@ def read_page(page: Path) -> tuple[PageRecord, Image.Image, Image.Image]:
     return record, picture, clean
 
 
-def claim(out: Path, planned: set[Path]) -> set[Path]:
-    """The pages' files that were generated for `out` before. Refuses to plan over any other file."""
-    page = first_page(out)
-    names = read_record(page).files if page.with_suffix(".json").exists() else []
-    ours = {path for path in page.parent.glob("*") if path.name in names and path.name.startswith(f"{page.stem}.")}
-    for path in sorted(planned - ours if names else planned | {out}):
-        if path.exists() and path.stat().st_size:  # An empty one is a script's temporary file.
-            raise Manga109StoryError(f"{path} is in the way, and was not made with {out.name}. Choose another --out.")
+def names(paths: Iterable[Path]) -> list[str]:
+    return sorted(files.as_text(path.name) for path in paths)
+
+
+def claim(out: Path, planned: set[Path], story: str | None = None) -> set[Path]:
+    """The pages' files that were generated for `out` before. Refuses to plan over any other file.
+
+    `story` is the first page of the story that `out` may be a later page of.
+    """
+    page, listed = first_page(out), []
+    if files.has_content(page.with_suffix(".json")):
+        record = read_record(page)
+        if record.first not in (None, story, files.as_text(page.name)):
+            raise Manga109StoryError(f"{page} would replace a page of {record.first}. Choose another --out.")
+        listed = record.files
+    beside = (path for path in page.parent.glob("*") if path.name.startswith(f"{page.stem}."))
+    ours = {path for path in beside if files.as_text(path.name) in listed}
+    for path in sorted((planned | {out}) - ours):
+        if files.has_content(path) and not (path == out and _was_bound(out)):
+            raise Manga109StoryError(f"{path} is in the way, and was not generated for --out {out}. Choose another.")
     return ours
+
+
+def _receipts(book: Path) -> Path:
+    """The digest of each CBZ or PDF that was bound from a folder's pages."""
+    return first_page(book).with_name(".bound")
+
+
+def _was_bound(book: Path) -> bool:
+    return _receipts(book).exists() and files.sha256(book) in _receipts(book).read_text(encoding="ascii")
 
 
 def save_page(page: Path, record: PageRecord, picture: Image.Image, clean: Image.Image) -> None:
@@ -157,9 +181,11 @@ def bind(book: Path, pages: Sequence[Path]) -> None:
     with files.atomic(book) as partial:
         if book.suffix.lower() == ".pdf":
             first, *rest = (Image.open(io.BytesIO(page.read_bytes())) for page in pages)  # No file stays open.
-            dpi = first.height / PDF_INCHES
-            first.save(partial, "PDF", save_all=True, append_images=rest, resolution=dpi, quality=95, title=book.stem)
+            dpi, title = first.height / PDF_INCHES, files.as_text(book.stem)
+            first.save(partial, "PDF", save_all=True, append_images=rest, resolution=dpi, quality=95, title=title)
         else:
             with zipfile.ZipFile(partial, "w") as archive:
                 for number, page in enumerate(pages, 1):
                     archive.writestr(zipfile.ZipInfo(f"{number:04}.png"), page.read_bytes())
+        with _receipts(book).open("a", encoding="ascii") as receipts:
+            print(files.sha256(partial), file=receipts)

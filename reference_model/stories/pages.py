@@ -5,6 +5,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from manga109story import files
 from manga109story.progress import progress
 from reference_model.canvas import own_part
 from reference_model.layouts import Layout, to_box, to_fractions
@@ -49,16 +50,16 @@ def draw_story(
     first = page_files.first_page(out)
     plan = {sibling(first, number) if number > 1 else first: page for number, page in enumerate(paginate(scenes), 1)}
     planned = {path for page in plan for path in page_files.paths(page, blank.lettered, len(plan[page]) * save_panels)}
-    earlier = page_files.claim(out, planned)
+    for stale in page_files.claim(out, planned) - planned:  # First, since the new records will not list them.
+        stale.unlink()
     records = {}
     with progress("Drawing", len(plan)) as advance:
         for page_seed, page in enumerate(plan, seed):
-            names = sorted(path.name for path in planned if path.name.startswith(f"{page.stem}."))
-            records[page] = blank.model_copy(update={"files": names, "story": blank.story if page == first else None})
-            _draw_page(pipeline, page, records[page], plan[page], layout, page_seed, save_panels)
+            record = records[page] = blank.model_copy(update={"first": files.as_text(first.name)})
+            record.files = page_files.names(path for path in planned if path.name.startswith(f"{page.stem}."))
+            record.story = blank.story if page == first else None
+            _draw_page(pipeline, page, record, plan[page], layout, page_seed, save_panels)
             advance(1)
-    for stale in earlier - planned:
-        stale.unlink()
     return records
 
 

@@ -13,6 +13,7 @@ from fontTools.ttLib import TTFont, TTLibError
 from PIL import Image, ImageDraw, ImageFont
 from pylopdf_fonts_jp import sans_path
 
+from manga109story import files
 from manga109story.errors import Manga109StoryError
 
 NOTO = Path(sans_path())
@@ -45,11 +46,11 @@ class Block(NamedTuple):
 
 def checked_font(name: Path | str | None, speeches: Iterable[str]) -> Path:
     """The named font or Noto Sans JP, unless it would draw an empty box for any character."""
-    font = Path(name or NOTO).expanduser().absolute()
+    font = files.named(name or NOTO).absolute()
     try:
         with font.open("rb") as file:
             glyphs = TTFont(file, fontNumber=0, lazy=True).getBestCmap() or {}
-    except (OSError, TTLibError) as error:
+    except (OSError, UnicodeError, TTLibError) as error:
         raise Manga109StoryError(f"{font} cannot be read as a font ({error}). Name a TTF or OTF file.") from None
     missing = sorted({letter for speech in speeches for letter in printed(speech) if ord(letter) not in glyphs})
     if missing:

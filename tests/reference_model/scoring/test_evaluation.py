@@ -113,8 +113,9 @@ def test_results_never_replace_other_files(shards, run, capsys):
 
 
 def test_results_replace_only_those_of_the_same_run_and_leave_no_stale_page(shards, run, networks):
-    for limit in 3, 2:
-        folder = evaluate(shards=shards, run=run, limit=limit, **networks).folder
+    for source, limit in (run, 3), (run / "model.safetensors", 2):
+        folder = evaluate(shards=shards, run=source, limit=limit, **networks).folder
+    assert folder == Path("evaluation", run.name)
     assert len(list((folder / "pages").iterdir())) == 2
     with pytest.raises(Manga109StoryError, match="results of another system"):
         evaluate(shards=shards, run=shutil.copytree(run, Path("other", run.name)), **networks)
@@ -128,7 +129,7 @@ def test_prompts_are_read_from_a_url_and_replace_only_prompts(shards):
     served = Path("prompts.jsonl").read_bytes()
     prompts(shards=shards, out="prompts.jsonl")
     assert Path("prompts.jsonl").read_bytes() == served != b""
-    Path("story.txt").write_text("mine")
+    Path("story.txt").write_text('{"id": "a", "label": "mine"}')
     with pytest.raises(Manga109StoryError, match="did not write it"):
         prompts(shards=shards, out="story.txt")
 

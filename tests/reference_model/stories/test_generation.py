@@ -10,6 +10,7 @@ from PIL import Image
 from manga109story.errors import Manga109StoryError, UsageError
 from reference_model import generate, redraw, train
 from reference_model.cli import main
+from reference_model.stories import page_files
 from reference_model.stories.typesetting import checked_font
 from tests.loopback import Loopback, completion
 from tests.reference_model.stand_ins import SMALL, save_latte
@@ -136,6 +137,42 @@ def test_a_users_own_file_is_not_replaced_but_an_empty_one_is(run, name):
     assert Path(name).read_text() == "mine"
     Path(name).write_text("")
     assert generate(run, story=QUIET, out=name) == generate(run, story=QUIET, out=name)
+
+
+def test_a_book_that_was_replaced_since_it_was_bound_is_kept(run):
+    generate(run, story=QUIET, out="story.cbz")
+    Path("story.cbz").write_text("mine")
+    with pytest.raises(Manga109StoryError, match="in the way"):
+        generate(run, story=QUIET, out="story.cbz")
+
+
+def test_one_story_never_replaces_a_page_of_another(run):
+    generate(run, story=LONG, out="page.png")
+    for name in "page.2.png", "page.PNG":
+        with pytest.raises(Manga109StoryError, match=r"a page of page\.png"):
+            generate(run, story=QUIET, out=name)
+    with pytest.raises(Manga109StoryError, match=r"a page of page\.png"):
+        redraw(run, "page.png", panel=1, out="page.2.png")
+
+
+def test_a_shorter_story_that_was_interrupted_leaves_no_page_of_the_longer(run, here, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    generate(run, story=LONG, out="page.png")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(page_files, "save_png", interrupted)
+        generate(run, story=QUIET, out="page.png")
+    generate(run, story=QUIET, out="page.png")
+    assert {path.name for path in here.iterdir()} == {"page.png", "page.json"}
+
+
+@pytest.mark.parametrize(
+    "name", ["~draft.png", "漫画.png".encode().decode("ascii", "surrogateescape"), "漫画.pdf"], ids=ascii
+)
+def test_a_name_with_a_tilde_or_from_a_locale_without_japanese_is_written(run, name):
+    generate(run, story=QUIET, out=name)
+    assert Path(name).stat().st_size
 
 
 @pytest.mark.parametrize("name", ["page.png", "page.json", "page.clean.png", "page.3.png", "page.2.panel1.png"])

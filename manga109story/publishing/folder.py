@@ -5,7 +5,6 @@ import html
 import re
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
 import yaml
 
@@ -14,10 +13,9 @@ from manga109story.errors import Manga109StoryError
 from manga109story.progress import progress
 from manga109story.publishing.loader import EXPORTED, config, publish
 from manga109story.publishing.tables import write_table
-from manga109story.schema import SPLITS, Page, Split
+from manga109story.schema import SPLITS, Split
 from manga109story.workspace import Workspace, WorkspaceOption
 
-ROW_GROUP = 32  # With images inside, this is about 10 MB, which a streaming reader must fetch for its first row.
 TABLE = re.compile(r"(train|test)-\d{5}-[0-9a-f]{32}\.parquet")
 LICENCES = {
     "manga109": "Pages and annotations from a source in Manga109's layout keep that source's terms. Those of "
@@ -52,10 +50,6 @@ def export(folder: Path | str, /, captions: str | None = None, workspace: Worksp
         counts: Counter[str] = Counter()
         captioners: set[str] = set()
         licences: set[str] = set()
-
-        def embedded(page: Page, picture: str) -> dict[str, Any]:
-            return {"bytes": (space.root / picture).read_bytes(), "path": page.id + Path(picture).suffix}
-
         with progress("Exporting", published.coverage[name]) as advance:
             for book in space.books():
                 if not (pages := rows.rows(space, book, name)):
@@ -63,7 +57,7 @@ def export(folder: Path | str, /, captions: str | None = None, workspace: Worksp
                 key = files.digest(files.code_digest(), *(page.model_dump_json() for page in pages))
                 path = f"data/{book.split}-{len(paths[book.split]):05}-{key}.parquet"
                 if not (folder / path).exists():
-                    write_table(folder / path, pages, embedded, ROW_GROUP)
+                    write_table(folder / path, pages, space.root, embedded=True)
                 paths[book.split].append(path)
                 counts[book.split] += len(pages)
                 captioners |= {page.captioner for page in pages if page.captioner}

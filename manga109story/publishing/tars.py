@@ -3,9 +3,8 @@
 import io
 import math
 import tarfile
-import tempfile
 from collections import Counter
-from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -23,6 +22,8 @@ from manga109story.workspace import Workspace, WorkspaceOption
 PAGES_PER_SHARD = 250  # About 75 MB of Manga109.
 MIN_SHARDS = 8  # So that even a small dataset has some for several workers, and an order of shards to shuffle.
 COPY_BYTES = 1 << 20  # A whole page in one write.
+WRITERS = 4  # Threads. Most of their time goes to the disk and to SHA-256, which release the GIL.
+SPOOL = "records"
 UNCAPTIONED = "without a caption for every panel"
 
 
@@ -86,15 +87,14 @@ def shards(
     space = Workspace.open(workspace)
     with space.locked():
         name = _caption_set(space, captions)
-        with shard_folder.staging(folder) as stage, tempfile.TemporaryFile(dir=stage) as spool:
-            selection = _select(space, name, keep_flagged, spool)
+        with shard_folder.staging(folder) as stage:
+            with (stage / SPOOL).open("wb") as spool:
+                selection = _select(space, name, keep_flagged, spool)
             plan = {split: _deal(split, samples, pages_per_shard) for split, samples in selection.samples.items()}
-            shard_folder.check_free(folder, [file for tars in plan.values() for file in tars])
-            with progress("Writing shards", sum(map(len, selection.samples.values()))) as advance:
-                splits = {
-                    split: [_write(stage / file, samples, space, spool, advance) for file, samples in tars.items()]
-                    for split, tars in plan.items()
-                }
+            tars = {file: samples for each in plan.values() for file, samples in each.items()}
+            shard_folder.check_free(folder, tars)
+            written = _write_all(stage, tars, space)
+            splits = {split: [written[file] for file in each] for split, each in plan.items()}
             manifest = _manifest(space, name, selection, splits)
             shard_folder.commit(folder, manifest)
     return Sharded(folder, manifest)
@@ -162,16 +162,22 @@ def _deal(split: Split, samples: list[Sample], pages_per_shard: int) -> dict[str
     return {f"{split}-{index:06}.tar": mixed[index::count] for index in range(count)}
 
 
-def _write(
-    path: Path, samples: list[Sample], space: Workspace, spool: IO[bytes], advance: Callable[[int], None]
-) -> Shard:
+def _write_all(stage: Path, tars: dict[str, list[Sample]], space: Workspace) -> dict[str, Shard]:
+    written = {}
+    with ThreadPoolExecutor(WRITERS) as pool, progress("Writing shards", sum(map(len, tars.values()))) as advance:
+        for shard in pool.map(lambda file: _write(stage / file, tars[file], space), tars):
+            written[shard.file] = shard
+            advance(shard.pages)
+    return written
+
+
+def _write(path: Path, samples: list[Sample], space: Workspace) -> Shard:
     with files.atomic(path) as partial:
-        with tarfile.TarFile(partial, "w", copybufsize=COPY_BYTES) as tar:
+        with tarfile.TarFile(partial, "w", copybufsize=COPY_BYTES) as tar, path.with_name(SPOOL).open("rb") as spool:
             for sample in samples:
                 spool.seek(sample.start)
                 _add(tar, f"{sample.id}.jpg", _image(space, sample))
                 _add(tar, f"{sample.id}.json", spool.read(sample.size))
-                advance(1)
         files.sync(partial)
     return Shard(file=path.name, pages=len(samples), digest=files.sha256(path))
 

@@ -125,7 +125,7 @@ class MangaDiffusion:
 
         config = self.config.changed(sample_steps=steps, guidance=guidance)
         kept = (index, resized(drawing.page, config))
-        canvas = self.canvases(self._captions(scripts), self.encoders.caption(""), layout, seed, config, kept)[index]
+        canvas = self.canvases(self._captions(scripts), self.encoders.caption(""), layout, seed, config, kept)[0]
         # Only the new panel is pasted in, since decoding the others again would move their pixels.
         fresh = to_image(canvas).resize(size, Image.Resampling.LANCZOS)
         page = ImageChops.composite(fresh, drawing.page.convert("RGB"), own)
@@ -141,18 +141,21 @@ class MangaDiffusion:
         config: Config,
         kept: tuple[int, Image.Image] | None = None,
     ) -> Tensor:
-        """Each caption's canvas in pixels, white outside its box. `kept` is the one panel to draw, and its page."""
+        """Each caption's canvas in pixels, white outside its box. With `kept`, an index and a page, only that one."""
         device = self.encoders.device
         inside = masks(layout or [WHOLE_PAGE] * len(captions), config.size)
         cells = coarser(inside, config.cell).to(device)
-        held = (~cells, self.encoders.white.to(device)) if layout else None
+        held, wanted = None, slice(None)
         if kept:
+            wanted = slice(kept[0], kept[0] + 1)
             others = torch.arange(len(cells), device=device)[:, None, None, None] != kept[0]
             held = (~cells | others, self.encoders.encode(to_canvases(kept[1], inside))[0].to(device))
+        elif layout:
+            held = (~cells, self.encoders.white.to(device))
         panels = Panels([len(captions)], [each.to(device) for each in captions], cells, torch.ones_like(cells))
         noise = torch.randn(len(captions), *config.shape, generator=seeded(seed)).to(device)
         latents = sample(self.model, config, panels, blank.to(device), noise, held)
-        return torch.where(inside, self.encoders.decode(latents), WHITE)
+        return torch.where(inside[wanted], self.encoders.decode(latents[wanted]), WHITE)
 
     def _captions(self, scripts: Sequence[str]) -> list[Tensor]:
         return [self.encoders.caption(script) for script in scripts]

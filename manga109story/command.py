@@ -4,7 +4,8 @@ import atexit
 import gc
 import io
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
@@ -26,6 +27,17 @@ class Command(NamedTuple):
 
 def function(commands: Mapping[str, Command], name: str) -> Callable[..., Any]:
     return getattr(import_module(commands[name].module), name)
+
+
+@contextmanager
+def seldom_collecting() -> Iterator[None]:
+    """For a function that holds a whole dataset's records, and would else be three times as slow in a user's script."""
+    before = gc.get_threshold()
+    gc.set_threshold(before[0] and YOUNG_OBJECTS)  # Zero means that the user turned collection off.
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 def run(program: str, commands: Mapping[str, Command], arguments: list[str] | None = None) -> int:

@@ -1,3 +1,4 @@
+import gc
 import subprocess
 import sys
 from importlib.metadata import version
@@ -7,6 +8,7 @@ import pytest
 import manga109story
 import reference_model
 from manga109story.cli import main
+from manga109story.errors import Manga109StoryError
 
 HELP = """
 import contextlib, sys
@@ -29,3 +31,10 @@ def test_every_command_gives_its_help_without_the_slow_libraries(package):
 def test_the_version_is_the_installed_one(capsys):
     assert main(["--version"]) == 0
     assert capsys.readouterr().out == f"manga109story {version('manga109story')}\n"
+
+
+def test_a_function_leaves_the_collector_as_it_found_it(workspace):
+    before = gc.get_threshold()
+    with pytest.raises(Manga109StoryError, match="There is no file"):
+        manga109story.unpack("absent.pack")
+    assert gc.get_threshold() == before

@@ -7,6 +7,7 @@ from typing import Any
 
 from manga109story import caption_sets, files
 from manga109story.caption_sets import ANNOTATIONS, Caption, CaptionSet
+from manga109story.command import seldom_collecting
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.progress import progress
 from manga109story.publishing.loader import Published, publish
@@ -48,6 +49,7 @@ class Unpacked:
         return "\n".join([*lines, str(self.published)])
 
 
+@seldom_collecting()
 def pack(name: str, file: Path | str, /, public: bool = False, workspace: WorkspaceOption = None) -> Packed:
     """Write a caption set to a file that holds no image, no box and no dialogue.
 
@@ -77,6 +79,7 @@ def pack(name: str, file: Path | str, /, public: bool = False, workspace: Worksp
     return Packed(name, str(file), len(pages))
 
 
+@seldom_collecting()
 def unpack(file: Path | str, /, name: str | None = None, workspace: WorkspaceOption = None) -> Unpacked:
     """Restore a packed caption set on this build. Pages that do not match are reported and left out.
 

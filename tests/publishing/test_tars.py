@@ -2,6 +2,7 @@ import hashlib
 import itertools
 import shutil
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
@@ -145,11 +146,12 @@ def test_a_failed_run_keeps_the_old_shards(space):
 def test_a_kill_at_any_rename_leaves_a_true_manifest_or_none_and_a_rerun_mends_it(space, monkeypatch):
     shards("out", pages_per_shard=2)
     made_up.built(space.root, PAGES[:2])
-    moments, replace = [], Path.replace
+    moments, replace, still = [], Path.replace, threading.Lock()
 
     def replace_and_snapshot(source, target):
-        replace(source, target)
-        moments.append(shutil.copytree("out", f"killed{len(moments)}"))
+        with still:  # Several threads write tars, and none may rename while the folder is copied.
+            replace(source, target)
+            moments.append(shutil.copytree("out", f"killed{len(moments)}"))
 
     with monkeypatch.context() as patch:
         patch.setattr(Path, "replace", replace_and_snapshot)

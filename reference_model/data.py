@@ -91,8 +91,8 @@ def example(sample: dict[str, Any], config: Config) -> Example:
     scripts, boxes = scripts_of(page), layout_of(page)
     if config.tokens == "page":
         scripts, boxes = [joined(scripts)], [WHOLE_PAGE]
-    bubbles = [to_fractions(each.box, (page.width, page.height)) for each in page.bubbles]
-    bubbles += [to_fractions(each.box, (page.width, page.height)) for each in page.texts]
+    words = [bubble.box for bubble in page.bubbles] + [text.box for text in page.texts]
+    bubbles = [to_fractions(box, (page.width, page.height)) for box in words]
     encoded = safetensors.torch.load(sample["safetensors"]) if "safetensors" in sample else None
     return Example(page.id, image if encoded else resized(image, config), scripts, boxes, bubbles, encoded)
 

@@ -30,12 +30,13 @@ LAYOUT_PAGES = 1000  # Enough to meet the rare panel counts, without reading the
 
 
 def fit(
-    config: Config, stream: Stream, run: Path, save_every: int, accumulate: int, recompute: bool, compile: bool
+    stream: Stream, run: Path, save_every: int, accumulate: int, recompute: bool, compile: bool
 ) -> tuple[int, int, float | None]:
-    """Train up to `config.steps`. Returns the step that it began at, the step reached and the last loss."""
+    """Train up to the preset's last step. Returns the step that it began at, the step reached and the last loss."""
+    config = stream.config
     accelerator = Accelerator(cpu=default_device().type == "cpu")
     with claimed(run, "training", "--run"):
-        header = _header(run, config, stream)
+        header = _header(run, stream)
         if len(set(gather_object([header.step]))) > 1:
             raise UsageError(f"The nodes see different checkpoints in {run}. Put it on a disk that they all share.")
         trainer = Trainer(config, accelerator, run, header.step)
@@ -51,12 +52,14 @@ def fit(
                 if stopped := asked_to_stop():
                     break
                 if record and trainer.step > header.step and trainer.step % save_every == 0:
-                    record.save()  # Only now are these weights known to give a finite loss.
+                    record.save_and_draw()  # Only now are these weights known to give a finite loss.
                 trainer.update()
                 if record:
                     record.step(loss)
-            if record:
-                record.save(draw=not stopped)
+            if record and stopped:
+                record.save()
+            elif record:
+                record.save_and_draw()
             accelerator.wait_for_everyone()
     if stopped:
         raise KeyboardInterrupt
@@ -77,14 +80,16 @@ class Recorder:
         self.log.add_scalar("loss", loss, self.trainer.step)
         self.advance(1)
 
-    def save(self, draw: bool = True) -> None:
+    def save(self) -> Header:
+        trainer, header = self.trainer, self.header.model_copy(update={"step": self.trainer.step})
+        checkpoint.save(trainer.run, header, trainer.model, trainer.average, trainer.optimizers)
+        return header
+
+    def save_and_draw(self) -> None:
         """Write the checkpoint, and log a page drawn from the captions of `preview`."""
         trainer, config = self.trainer, self.trainer.config
-        header = self.header.model_copy(update={"step": trainer.step})
-        page = encoded(self.preview, trainer.encoders)
-        checkpoint.save(trainer.run, header, trainer.model, trainer.average, trainer.optimizers)
-        if not draw:
-            return
+        page = encoded(self.preview, trainer.encoders)  # First, so that encoders that do not fit leave no checkpoint.
+        header = self.save()
         captions = [page[f"caption{number}"] for number in range(len(self.preview.boxes))]
         layout = self.preview.boxes if config.tokens == "box" else None
         pipeline = MangaDiffusion(trainer.average, header, trainer.encoders)
@@ -110,9 +115,9 @@ def _recording(trainer: Trainer, header: Header, stream: Stream, steps: int) -> 
         threading.excepthook = report
 
 
-def _header(run: Path, config: Config, stream: Stream) -> Header:
+def _header(run: Path, stream: Stream) -> Header:
     """The header of the run's checkpoint if it may be resumed, or that of a new run."""
-    manifest = stream.manifest
+    config, manifest = stream.config, stream.manifest
     captions = Captions(name=manifest.captions, captioners=manifest.captioners, digest=manifest.digest)
     if not (run / checkpoint.TRAINING).exists():
         if (run / checkpoint.MODEL).exists():

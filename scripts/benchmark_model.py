@@ -5,7 +5,6 @@ python -m scripts.benchmark_model loader --shards SHARDS
 python -m scripts.benchmark_model drawing
 """
 
-import hashlib
 import io
 from collections import Counter
 from itertools import islice
@@ -20,6 +19,7 @@ from PIL import Image
 from webdataset import TarWriter
 
 import manga109story
+from manga109story import files
 from manga109story.publishing.tars import PAGES_PER_SHARD
 from manga109story.schema import Page
 from manga109story.shard_format import MANIFEST, MAX_PANELS, Shard, read_manifest
@@ -52,12 +52,10 @@ def synthesise(folder: Path, tars: int) -> Path:
     tensors["blank"] = torch.randn(1, PAPER.text_width).bfloat16()
     Image.effect_noise(REAL_PAGE, GRAIN).save(jpeg := io.BytesIO(), "JPEG", quality=80)
     page |= {"jpg": jpeg.getvalue(), "safetensors": safetensors.torch.save(tensors)}
-    with (folder / "train.tar").open("w+b") as file:
-        with TarWriter(file, encoder=False) as tar:
-            for number in range(PAGES_PER_SHARD):
-                tar.write(page | {"__key__": f"page{number}"})
-        file.seek(0)
-        shard = Shard(file="train.tar", pages=PAGES_PER_SHARD, digest=hashlib.file_digest(file, "sha256").hexdigest())
+    with (folder / "train.tar").open("wb") as file, TarWriter(file, encoder=False) as tar:
+        for number in range(PAGES_PER_SHARD):
+            tar.write(page | {"__key__": f"page{number}"})
+    shard = Shard(file="train.tar", pages=PAGES_PER_SHARD, digest=files.sha256(folder / "train.tar"))
     encoded = manifest.model_copy(update={"splits": {"train": [shard] * tars}, "encoding": PAPER.encoding})
     (folder / MANIFEST).write_text(encoded.model_dump_json(), encoding="utf-8")
     return folder

@@ -90,9 +90,9 @@ def list_archive(path: Path | str) -> Tree:
         name = stored.decode(errors="surrogateescape").replace("\\", "/")
         parts = [part for part in PurePosixPath(name).parts if part != "/"]
         if parts and not name.endswith("/") and not any(map(_is_litter, parts)):
-            _check_depth("/".join(parts))
+            _check_depth(listed := "/".join(parts))
             stamp = (member.file_size, member.CRC)
-            tree[tidy("/".join(parts))] = File(member.file_size, stamp, partial(_read_member, path, member), path)
+            tree[tidy(listed)] = File(member.file_size, stamp, partial(_read_member, path, member), path)
     return tree
 
 

@@ -63,7 +63,7 @@ def train(
 
     stream = data.Stream(shards, manifest, config, workers)
     try:
-        reached = training.fit(config, stream, run, save_every, accumulate, checkpoint_activations, compile)
+        reached = training.fit(stream, run, save_every, accumulate, checkpoint_activations, compile)
     except torch.OutOfMemoryError:
         raise Manga109StoryError("The GPU is full. Add --checkpoint-activations, or raise --accumulate.") from None
     return Trained(run, preset, *reached) if processes.process().is_main_process else None

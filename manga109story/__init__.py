@@ -3,24 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from manga109story.command import Command, function
+from manga109story.cli.commands import COMMANDS
+from manga109story.cli.runner import function
 
-COMMANDS = {
-    "example": Command("manga109story.examples.books", "draw example books in Manga109's layout"),
-    "build": Command("manga109story.building.run", "build the dataset from Manga109 or your own pages"),
-    "caption": Command("manga109story.captioning.run", "write a caption set with a multimodal model"),
-    "compare": Command("manga109story.comparing.comparison", "score caption sets against the annotations"),
-    "use": Command("manga109story.publishing.loader", "choose the default caption set"),
-    "status": Command("manga109story.upkeep", "show the books, the caption sets and their coverage"),
-    "show": Command("manga109story.picture", "draw a row's panels, order, speakers and mask"),
-    "review": Command("manga109story.reviewing.server", "browse and correct the dataset in a local web page"),
-    "link": Command("manga109story.publishing.loader", 'make load_dataset("manga109story") work in this folder too'),
-    "export": Command("manga109story.publishing.folder", "write a self-contained dataset folder"),
-    "shards": Command("manga109story.publishing.tars", "write WebDataset shards for training"),
-    "pack": Command("manga109story.sharing.packs", "write a caption set to a file that holds nothing of Manga109"),
-    "unpack": Command("manga109story.sharing.packs", "restore a packed caption set on this build"),
-    "clean": Command("manga109story.upkeep", "free the space that only older builds use"),
-}
 __all__ = list(COMMANDS)
 
 

@@ -12,17 +12,19 @@ from typing import Any
 import numpy as np
 from PIL import ExifTags, Image, ImageDraw, ImageFont
 
-from manga109story import badges, caption_sets, files, rows
+from manga109story.annotate import panel_numbers
 from manga109story.errors import UsageError
 from manga109story.geometry import Box, centre, distance
 from manga109story.publishing.loader import survey
 from manga109story.schema import Page
-from manga109story.workspace import Workspace, WorkspaceOption
+from manga109story.storage import files
+from manga109story.workspace import caption_sets, rows
+from manga109story.workspace.folder import Workspace, WorkspaceOption
 
 Point = tuple[float, float]
 
 SOFTWARE = "manga109story"  # Marks the pictures that `show` may replace.
-PANEL_COLOUR, MASK_COLOUR, UNSPOKEN_COLOUR = badges.COLOUR, "#00c2d1", "#666666"
+PANEL_COLOUR, MASK_COLOUR, UNSPOKEN_COLOUR = panel_numbers.COLOUR, "#00c2d1", "#666666"
 CHARACTER_COLOURS = ("#7a28cb", "#e36414", "#00695c", "#1a237e", "#6d4c41", "#827717")
 MASK_OPACITY = 90  # Of 255: the lettering stays legible under it.
 
@@ -99,13 +101,13 @@ def draw_row(row: Mapping[str, Any]) -> Image.Image:
     """
     picture = row["image"].convert("RGB")
     picture.paste(MASK_COLOUR, mask=row["bubble_mask"].convert("L").point(lambda value: MASK_OPACITY * (value > 0)))
-    draw, radius = ImageDraw.Draw(picture), badges.radius(*picture.size)
+    draw, radius = ImageDraw.Draw(picture), panel_numbers.radius(*picture.size)
     width = max(1, radius // 8)
     panels = row["panels"]
     boxes = [panel["box"] for panel in panels]
     for box in boxes:
         draw.rectangle(box, outline=PANEL_COLOUR, width=width + 1)
-    squares = badges.places(boxes, [bubble["box"] for bubble in row["bubbles"]], radius)
+    squares = panel_numbers.places(boxes, [bubble["box"] for bubble in row["bubbles"]], radius)
     for start, end in pairwise(map(centre, squares)):
         _dotted(draw, start, end, width)
     names = _names(panels)
@@ -121,7 +123,7 @@ def draw_row(row: Mapping[str, Any]) -> Image.Image:
         draw.rectangle((left - 2 * width, top - 2 * width, right + 2 * width, box[3]), colours[name])
         draw.text(corner, labels[name], "white", font, anchor="ld")
     pixels = np.array(picture)
-    badges.number_panels(pixels, squares)
+    panel_numbers.number_panels(pixels, squares)
     return Image.fromarray(pixels)
 
 

@@ -6,9 +6,9 @@ from urllib.request import urlopen
 
 from pydantic import Field, ValidationError
 
-from manga109story import files
 from manga109story.errors import Manga109StoryError, UsageError, check_format, first_fault
 from manga109story.schema import Record, Split, Versioned
+from manga109story.storage import files
 
 FORMAT = 1
 MANIFEST = "manifest.json"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from manga109story.command import Command, function
+from manga109story.cli.runner import Command, function
 
 COMMANDS = {
     "encode": Command("reference_model.commands.encode", "cache the VAE's and T5's outputs in new shards"),

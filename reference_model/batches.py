@@ -6,7 +6,7 @@ import torch
 from einops import repeat
 from torch import Tensor
 
-from manga109story.files import digest
+from manga109story.storage.files import digest
 from reference_model.canvas import coarser, masks, to_canvases
 from reference_model.config import Config
 from reference_model.data import Example

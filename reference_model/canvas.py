@@ -6,7 +6,7 @@ from einops import rearrange, reduce
 from PIL import Image
 from torch import Tensor
 
-from reference_model.layouts import Layout, to_box
+from manga109story.stories.layouts import Layout, to_box
 
 WHITE = 1.0  # Pixels run from -1 to 1.
 

@@ -14,12 +14,12 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from manga109story import files
 from manga109story.errors import Manga109StoryError, check_format
 from manga109story.schema import Record
+from manga109story.storage import files
+from manga109story.stories.layouts import Fractions
 from reference_model.config import Config
 from reference_model.hub import fetch
-from reference_model.layouts import Fractions
 
 FORMAT = 1
 MODEL = "model.safetensors"  # The averaged weights: all that drawing needs.

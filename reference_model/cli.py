@@ -1,6 +1,6 @@
 """The `mangadiffusion` command."""
 
-from manga109story.command import run
+from manga109story.cli.runner import run
 from reference_model import COMMANDS
 
 

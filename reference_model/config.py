@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, Optional, Self, TypeVar
 import tyro
 from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, field_validator, model_validator
 
-from manga109story import files
 from manga109story.errors import UsageError, first_fault
 from manga109story.schema import Record
+from manga109story.storage import files
 
 Preset = Literal["paper", "paper-no-bubbles", "pixart", "layout", "tiny", "tiny-layout"]
 Function = TypeVar("Function", bound=Callable[..., Any])

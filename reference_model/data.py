@@ -23,8 +23,8 @@ from webdataset.tariterators import group_by_keys
 from manga109story.errors import Manga109StoryError
 from manga109story.schema import Page, Split
 from manga109story.shard_format import TIMEOUT_SECONDS, Shard, ShardManifest, is_url, locate, read_manifest
+from manga109story.stories.layouts import WHOLE_PAGE, Fractions, layout_of, to_fractions
 from reference_model.config import Config
-from reference_model.layouts import WHOLE_PAGE, Fractions, layout_of, to_fractions
 
 IN_MEMORY_BYTES = 1 << 30  # A split whose resized pages fit in this is read once, not once an epoch.
 

@@ -7,9 +7,9 @@ from typing import Any
 import safetensors.torch
 from webdataset import TarWriter
 
-from manga109story import files
 from manga109story.schema import Split
 from manga109story.shard_format import MANIFEST, Shard, ShardManifest
+from manga109story.storage import files
 from reference_model.batches import encoded
 from reference_model.config import Config
 from reference_model.data import example, samples

@@ -5,8 +5,8 @@ from pathlib import Path
 from huggingface_hub import snapshot_download
 from huggingface_hub.errors import HfHubHTTPError
 
-from manga109story import files
 from manga109story.errors import Manga109StoryError
+from manga109story.storage import files
 
 
 def fetch(name: Path | str, what: str, *patterns: str) -> Path:

@@ -10,11 +10,15 @@ from accelerate import init_empty_weights
 from PIL import Image, ImageChops
 from torch import Tensor
 
-from manga109story import files
 from manga109story.errors import UsageError
 from manga109story.geometry import Box, union
+from manga109story.scoring.layout_metrics import inked, large_islands
 from manga109story.shard_format import MAX_PANELS
-from reference_model import checkpoint, layouts
+from manga109story.storage import files
+from manga109story.stories import layouts
+from manga109story.stories.layouts import WHOLE_PAGE, Layout, to_box, to_fractions
+from manga109story.stories.splitting import evenly, split_story
+from reference_model import checkpoint
 from reference_model.batches import seeded
 from reference_model.canvas import WHITE, coarser, masks, own_part, to_canvases, to_image
 from reference_model.config import Config
@@ -22,10 +26,7 @@ from reference_model.data import joined, resized
 from reference_model.diffusion import sample
 from reference_model.encoders import Encoders
 from reference_model.hub import fetch
-from reference_model.layouts import WHOLE_PAGE, Layout, to_box, to_fractions
 from reference_model.model import Panels, Transformer
-from reference_model.scoring.layout_metrics import inked, large_islands
-from reference_model.stories.splitting import evenly, split_story
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from typing import TypeVar
 from accelerate import PartialState
 from accelerate.utils import gather_object
 
-from manga109story import locks
-from manga109story.progress import progress
+from manga109story.cli.progress import progress
+from manga109story.storage import locks
 from reference_model.pipeline import default_device
 
 Item = TypeVar("Item")

@@ -14,9 +14,10 @@ from accelerate import Accelerator
 from accelerate.utils import gather_object
 from torch.utils.tensorboard import SummaryWriter
 
+from manga109story.cli.progress import progress
 from manga109story.errors import Manga109StoryError, UsageError
-from manga109story.progress import progress
-from reference_model import checkpoint, layouts
+from manga109story.stories import layouts
+from reference_model import checkpoint
 from reference_model.batches import encoded
 from reference_model.canvas import to_image
 from reference_model.checkpoint import Captions, Header

@@ -5,9 +5,9 @@ import statistics
 import tyro
 from transformers import AutoTokenizer
 
-from manga109story import rows
 from manga109story.comparing.t5_length import t5_tokens
-from manga109story.workspace import Workspace, WorkspaceOption
+from manga109story.workspace import rows
+from manga109story.workspace.folder import Workspace, WorkspaceOption
 
 
 def calibrate(name: str, /, workspace: WorkspaceOption = None) -> None:

@@ -7,11 +7,11 @@ import torch
 import tyro
 from diffusers import DiffusionPipeline
 
-from manga109story import files
-from manga109story.progress import progress
+from manga109story.cli.progress import progress
+from manga109story.scoring.systems import page_seed
+from manga109story.storage import files
+from manga109story.stories.page_files import save_png
 from reference_model.pipeline import default_device
-from reference_model.scoring.systems import page_seed
-from reference_model.stories.page_files import save_png
 
 
 def draw_baseline(

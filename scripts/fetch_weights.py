@@ -9,12 +9,12 @@ import torch
 import tyro
 
 from manga109story.errors import Manga109StoryError
+from manga109story.scoring import CLIP, DINO
+from manga109story.scoring.metrics import load_networks
 from reference_model.checkpoint import PRETRAINED
 from reference_model.config import PIXELS, RANDOM, Preset, configure, with_flags
 from reference_model.encoders import MODEL_FILES, fetch_t5
 from reference_model.hub import fetch
-from reference_model.scoring import CLIP, DINO
-from reference_model.scoring.metrics import load_networks
 
 
 @with_flags(["init", "vae", "text_encoder"])

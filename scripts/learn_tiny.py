@@ -14,10 +14,10 @@ import tyro
 from PIL import Image
 
 from manga109story.examples.cast import CAST
+from manga109story.scoring.layout_metrics import layout_scores, read_page
+from manga109story.stories.layouts import layout_of
 from reference_model import data
-from reference_model.layouts import layout_of
 from reference_model.pipeline import Drawing, MangaDiffusion
-from reference_model.scoring.layout_metrics import layout_scores, read_page
 
 NEAR = 70  # A pixel this close in RGB to a character's colour has it. Every grey is further than that from all four.
 PRESENT = 0.02  # Of a panel's pixels. The example books' smallest character covers about twice that.

@@ -5,10 +5,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from manga109story.caption_sets import Caption
 from manga109story.publishing.features import features
 from manga109story.schema import Page
 from manga109story.shard_format import ShardManifest
+from manga109story.workspace.caption_sets import Caption
 
 ROOT = Path(__file__).parents[1]
 MODELS = {"page": Page, "caption": Caption, "shard-manifest": ShardManifest}

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import settings
 
 import manga109story
-from manga109story.workspace import Workspace
+import reference_model
+from manga109story.workspace.folder import Workspace
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -56,3 +57,35 @@ def release(books, here):
 def workspace(books, here):
     manga109story.build(books)
     return Workspace.open()
+
+
+@pytest.fixture(scope="session")
+def shards(books, tmp_path_factory):
+    """Shards of the example books: one book to train on, and one to test. Read-only."""
+    folder = tmp_path_factory.mktemp("shards")
+    test_book = (books / "books.txt").read_text(encoding="utf-8").split()[0]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        manga109story.build(books, test_books=[test_book], workspace=folder / "workspace")
+        manga109story.shards(folder / "shards", workspace=folder / "workspace")
+    return folder / "shards"
+
+
+def _few_steps(preset, shards, tmp_path_factory):
+    pytest.importorskip("torch").set_num_threads(1)
+    folder = tmp_path_factory.mktemp(preset)
+    small = {"depth": 1, "width": 32, "batch": 2, "sample_steps": 3}
+    reference_model.train(preset, shards=shards, run=folder, steps=5, warmup=0, learning_rate=0.02, **small)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def run(shards, tmp_path_factory):
+    """A small `tiny` after a few steps, which draws noise. Read-only."""
+    return _few_steps("tiny", shards, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def layout_run(shards, tmp_path_factory):
+    """The same for `tiny-layout`."""
+    return _few_steps("tiny-layout", shards, tmp_path_factory)

@@ -4,10 +4,10 @@ from xml.sax.saxutils import escape, quoteattr
 
 from PIL import Image
 
-from manga109story import rows
-from manga109story.caption_sets import Caption, add, create, view
 from manga109story.publishing.loader import publish
-from manga109story.workspace import Workspace
+from manga109story.workspace import rows
+from manga109story.workspace.caption_sets import Caption, add, create, view
+from manga109story.workspace.folder import Workspace
 
 WIDTH, HEIGHT = 400, 280
 RIGHT, LEFT = (210, 10, 390, 270), (10, 10, 190, 270)

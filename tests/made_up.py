@@ -4,9 +4,10 @@ import io
 
 from PIL import Image
 
-from manga109story import caption_sets, files
 from manga109story.schema import Character, Page, Panel, Text
-from manga109story.workspace import Book, Manifest, Workspace
+from manga109story.storage import files
+from manga109story.workspace import caption_sets
+from manga109story.workspace.folder import Book, Manifest, Workspace
 
 
 def page(page_id, lines=(), people=(), panels=2, width=60, height=80):

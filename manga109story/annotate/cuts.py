@@ -1,6 +1,6 @@
-"""Choose the ruling along which a part of a page divides into panels, if any does.
+"""Choose the edge along which a part of a page divides into panels, if any does.
 
-A ruling is judged on its chord, the stretch of it that lies in the part. It is a cut when it is one of four things: a
+An edge is judged on its chord, the stretch of it that lies in the part. It is a cut when it is one of four things: a
 clear gutter, a gutter that a bubble or a figure crosses, a black gutter, or a single dividing line. What tells these
 from a horizon or a door is at the chord's ends: a gutter opens onto the next one, while art stops at its frame.
 """
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manga109story.annotate.rulings import LEVEL, Rulings, Tracks
+from manga109story.annotate.edges import LEVEL, Edges, Tracks
 
 SHORTEST_CHORD = 60
 FRAME_WIDTH = 8  # A cut this near a side of the part would only peel off its frame.
@@ -62,16 +62,16 @@ class _Ends(NamedTuple):
     """...go on into black."""
 
 
-def best_cut(part: np.ndarray, rulings: Rulings) -> Cut | None:
-    """The ruling that best divides a convex polygon, or None when it is a single panel."""
-    chords = _chords(part, rulings)
-    on, ends = rulings.shares(chords.lines, chords.start, chords.end), _ends(chords, rulings)
-    slanted = np.abs(rulings.along[chords.lines]).min(axis=1) > LEVEL
+def best_cut(part: np.ndarray, edges: Edges) -> Cut | None:
+    """The edge that best divides a convex polygon, or None when it is a single panel."""
+    chords = _chords(part, edges)
+    on, ends = edges.shares(chords.lines, chords.start, chords.end), _ends(chords, edges)
+    slanted = np.abs(edges.along[chords.lines]).min(axis=1) > LEVEL
     doubt = SLANT_DOUBT * slanted + CHANCE_LENGTH / (chords.end - chords.start)
 
     clear = (ends.open == 2) & (on.white > CLEAR) & (on.border - doubt > LEAST_BORDER)
     black = (ends.black == 2) & (on.shore - doubt > LEAST_BORDER + CROSSING * (1 - on.black))
-    divider = _is_divider(on, ends, doubt, rulings.guttered) & (chords.room > DIVIDER_MARGIN)
+    divider = _is_divider(on, ends, doubt, edges.guttered) & (chords.room > DIVIDER_MARGIN)
     cuts = np.flatnonzero(clear | black | divider | _is_crossed_gutter(on, ends, doubt))
     if not len(cuts):
         return None
@@ -79,7 +79,7 @@ def best_cut(part: np.ndarray, rulings: Rulings) -> Cut | None:
     merit = on.drawn + on.blank + clear + HINT * (on.stroke + black) - doubt
     best = cuts[merit[cuts].argmax()]
     line = chords.lines[best]
-    return Cut(rulings.origin[line], rulings.normal[line], shared=bool(black[best] or ends.open[best] == 0))
+    return Cut(edges.origin[line], edges.normal[line], shared=bool(black[best] or ends.open[best] == 0))
 
 
 def _is_crossed_gutter(on: Tracks, ends: _Ends, doubt: np.ndarray) -> np.ndarray:
@@ -95,25 +95,25 @@ def _is_divider(on: Tracks, ends: _Ends, doubt: np.ndarray, guttered: bool) -> n
     return (on.stroke > LEAST_STROKE) & ((on.bold + on.stroke) / 2 + at_ends - doubt > DIVIDER)
 
 
-def _chords(part: np.ndarray, rulings: Rulings) -> _Chords:
-    """Where the rulings that run through a convex polygon enter and leave it."""
-    corners = part[None] - rulings.origin[:, None]
-    side, at = ((corners * vectors[:, None]).sum(axis=2) for vectors in (rulings.normal, rulings.along))
+def _chords(part: np.ndarray, edges: Edges) -> _Chords:
+    """Where the edges that run through a convex polygon enter and leave it."""
+    corners = part[None] - edges.origin[:, None]
+    side, at = ((corners * vectors[:, None]).sum(axis=2) for vectors in (edges.normal, edges.along))
     next_side, next_at = np.roll(side, 1, axis=1), np.roll(at, 1, axis=1)
     crosses = (side > 0) != (next_side > 0)
     meets = (at + (next_at - at) * side / np.where(crosses, side - next_side, 1)).round().astype(int)
-    start = meets.min(axis=1, where=crosses, initial=rulings.totals.shape[2])
+    start = meets.min(axis=1, where=crosses, initial=edges.totals.shape[2])
     end = meets.max(axis=1, where=crosses, initial=0)
     room = np.minimum(side.max(axis=1), -side.min(axis=1))
     lines = np.flatnonzero((room > FRAME_WIDTH) & (end - start > SHORTEST_CHORD))
     return _Chords(lines, start[lines], end[lines], room[lines])
 
 
-def _ends(chords: _Chords, rulings: Rulings) -> _Ends:
+def _ends(chords: _Chords, edges: Edges) -> _Ends:
     def probe(outer: int, inner: int) -> Tracks:
         """Measure a short stretch at both ends of the chords. Its limits count inwards from the end."""
         lines, start, end, _ = chords
-        return rulings.shares(lines, np.stack([start + outer, end - inner]), np.stack([start + inner, end - outer]))
+        return edges.shares(lines, np.stack([start + outer, end - inner]), np.stack([start + inner, end - outer]))
 
     outside, across, inside = probe(-6, -3), probe(-3, 6), probe(0, 30)
     is_open = across.white == 1

@@ -9,8 +9,8 @@ from pathlib import Path
 from PIL import Image
 
 from manga109story.errors import Manga109StoryError, UsageError
-from manga109story.files import digest
 from manga109story.geometry import Box, area, clip, iou
+from manga109story.storage.files import digest
 
 # Whole labels, in lower case and with their letters alone. `text_bubble` is the text inside a bubble, and is not here.
 LABELS = {

@@ -1,6 +1,6 @@
 """Find the panels of a page from its image alone.
 
-The page is cut along its rulings (rulings.py) for as long as one of them is a gutter or a divider (cuts.py). Each part
+The page is cut along its edges (edges.py) for as long as one of them is a gutter or a divider (cuts.py). Each part
 is a convex polygon, so slants need no special care. Lengths are in pixels of a page 1,170 high.
 """
 
@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from manga109story.annotate.cuts import Cut, best_cut
-from manga109story.annotate.rulings import find_rulings
+from manga109story.annotate.edges import find_edges
 from manga109story.geometry import Box, clip
 
 PAGE_WIDTH, PAGE_HEIGHT = 827, 1170
@@ -87,14 +87,14 @@ def _levelled(page: np.ndarray) -> np.ndarray:
 
 
 def _cut_up(page: np.ndarray, marks: np.ndarray) -> Iterator[np.ndarray]:
-    rulings = find_rulings(page)
+    edges = find_edges(page)
     height, width = page.shape
     pending = [np.array([(0, 0), (width, 0), (width, height), (0, height)], np.float32)]
     while pending:
         part = _trimmed(pending.pop(), marks)
         if part is None:
             continue
-        cut = rulings and best_cut(part, rulings)
+        cut = edges and best_cut(part, edges)
         frames, rest = _closed_frames(part, marks)
         apart = len(frames) + len(rest) > 1
         if cut and not (apart and any(_runs_through(cut, frame) for frame in frames)):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from manga109story.schema import Record
 from manga109story.sources.scan import Count
-from manga109story.workspace import Book
+from manga109story.workspace.folder import Book
 
 
 class Account(Record):

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from contextlib import suppress
 
-from manga109story import files
 from manga109story.building.account import Account
 from manga109story.building.pages import Outcome, PageMaker
 from manga109story.errors import Manga109StoryError
 from manga109story.schema import Record
 from manga109story.sources.scan import Count, Scan, SourceBook
-from manga109story.workspace import load
+from manga109story.storage import files
+from manga109story.workspace.folder import load
 
 
 class BuiltBook(Record):

@@ -15,12 +15,12 @@ from manga109story.annotate.detector import Detector
 from manga109story.annotate.order import order_panels
 from manga109story.annotate.shapes import shapes_in
 from manga109story.errors import Damaged
-from manga109story.files import digest, slug
 from manga109story.geometry import Box, area, clip, scale, share_inside, shift
-from manga109story.images import MAX_BYTES, Decoded, decode
 from manga109story.schema import Bubble, Character, Page, Panel, Text
 from manga109story.sources.scan import MAX_FRAMES, Count, Marks, Scan, Skipped
-from manga109story.workspace import Workspace
+from manga109story.storage.files import digest, slug
+from manga109story.storage.images import MAX_BYTES, Decoded, decode
+from manga109story.workspace.folder import Workspace
 
 JPEG_SETTINGS = (cv2.IMWRITE_JPEG_QUALITY, 92)  # Screentone survives, at about the size of the source.
 PNG_SETTINGS = (

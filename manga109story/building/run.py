@@ -9,18 +9,18 @@ from pathlib import Path
 import cv2
 import tyro
 
-from manga109story import files
 from manga109story.annotate.detector import Detector
 from manga109story.building.account import Account, BuildReport
 from manga109story.building.book import build_book
 from manga109story.building.pages import PageMaker
+from manga109story.cli.progress import progress
 from manga109story.errors import Manga109StoryError, UsageError
-from manga109story.progress import progress
 from manga109story.publishing import loader
 from manga109story.sources.discover import WHAT_TO_NAME, discover
 from manga109story.sources.scan import Found
 from manga109story.sources.tree import open_archives
-from manga109story.workspace import Book, Workspace, WorkspaceOption
+from manga109story.storage import files
+from manga109story.workspace.folder import Book, Workspace, WorkspaceOption
 
 # The paper does not name its test title. This is the first of the two that have its 163 pages.
 PAPER_TEST_BOOK = "MagicStarGakuin"

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from manga109story import caption_sets, files, journal, rows
 from manga109story.schema import Record
-from manga109story.workspace import Workspace
+from manga109story.storage import files, journal
+from manga109story.workspace import caption_sets, rows
+from manga109story.workspace.folder import Workspace
 
 FOLDER = "attempts"
 

@@ -4,7 +4,6 @@ import tempfile
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
-from manga109story import caption_sets
 from manga109story.captioning import attempts, batch_records, questions, reply
 from manga109story.captioning.batch_records import OpenBatch, Ticket
 from manga109story.captioning.budget import Budget
@@ -13,12 +12,13 @@ from manga109story.captioning.ledger import Ledger
 from manga109story.captioning.memory import recall, remember
 from manga109story.captioning.report import Report
 from manga109story.captioning.selection import Task
+from manga109story.cli.progress import progress
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.llm import batches
 from manga109story.llm.chat import Answer
 from manga109story.llm.completions import Dialect, request_body
 from manga109story.llm.faults import NotFound, Rejected, Transient
-from manga109story.progress import progress
+from manga109story.workspace import caption_sets
 
 
 class _Request(NamedTuple):

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from manga109story import caption_sets, files
 from manga109story.schema import Record
-from manga109story.workspace import Workspace, load
+from manga109story.storage import files
+from manga109story.workspace import caption_sets
+from manga109story.workspace.folder import Workspace, load
 
 
 class Ticket(Record):

@@ -4,7 +4,6 @@ import math
 import threading
 from collections.abc import Callable
 
-from manga109story.caption_sets import Caption
 from manga109story.captioning import batch_records, cost
 from manga109story.captioning.job import Job
 from manga109story.captioning.memory import Prices
@@ -12,6 +11,7 @@ from manga109story.captioning.questions import Draft
 from manga109story.errors import Manga109StoryError
 from manga109story.llm.chat import Answer
 from manga109story.llm.faults import Lost
+from manga109story.workspace.caption_sets import Caption
 
 # How far a request's real input tokens may lie above the estimate, and above the largest count seen so far.
 ABOVE_ESTIMATE = 1.5

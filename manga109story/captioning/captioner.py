@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TypeVar
 
-from manga109story import files
 from manga109story.captioning import questions, reply
 from manga109story.captioning.budget import Budget
 from manga109story.captioning.job import Job
@@ -15,7 +14,8 @@ from manga109story.captioning.reply import Reply, Unusable
 from manga109story.captioning.selection import Task
 from manga109story.llm.chat import Answer, Model, Question
 from manga109story.llm.faults import Rejected
-from manga109story.llm.patience import Patience
+from manga109story.llm.retry import Patience
+from manga109story.storage import files
 
 Value = TypeVar("Value")
 

@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from manga109story import caption_sets, journal
-from manga109story.caption_sets import Caption
 from manga109story.captioning import attempts
 from manga109story.captioning.attempts import Attempt
 from manga109story.captioning.memory import recall
-from manga109story.workspace import Workspace
+from manga109story.storage import journal
+from manga109story.workspace import caption_sets
+from manga109story.workspace.caption_sets import Caption
+from manga109story.workspace.folder import Workspace
 
 
 class Spent(NamedTuple):

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from manga109story import caption_sets, files, llm
-from manga109story.caption_sets import CaptionSet
+from manga109story import llm
 from manga109story.captioning import batch_records, cost
 from manga109story.captioning.memory import Memory, Prices, recall, remember
 from manga109story.captioning.settings import Settings, differences, settle
 from manga109story.errors import UsageError
 from manga109story.llm.address import Address, from_environment, plain_url
-from manga109story.workspace import Workspace
+from manga109story.storage import files
+from manga109story.workspace import caption_sets
+from manga109story.workspace.caption_sets import CaptionSet
+from manga109story.workspace.folder import Workspace
 
 
 @dataclass(frozen=True)

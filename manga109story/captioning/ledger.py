@@ -5,14 +5,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from manga109story import caption_sets, journal
-from manga109story.caption_sets import Caption
 from manga109story.captioning import attempts
 from manga109story.captioning.attempts import Attempt
 from manga109story.captioning.batch_records import Ticket
 from manga109story.captioning.job import Job
 from manga109story.captioning.reply import Reply
 from manga109story.llm.chat import Answer
+from manga109story.storage import journal
+from manga109story.workspace import caption_sets
+from manga109story.workspace.caption_sets import Caption
 
 
 class Ledger:

@@ -13,10 +13,10 @@ from manga109story.captioning.job import Job
 from manga109story.captioning.reply import Unusable
 from manga109story.captioning.report import Report, pages
 from manga109story.captioning.selection import Task
+from manga109story.cli.progress import progress
 from manga109story.errors import Manga109StoryError
 from manga109story.llm.faults import Refused, Rejected
-from manga109story.llm.patience import Cancelled, Patience
-from manga109story.progress import progress
+from manga109story.llm.retry import Cancelled, Patience
 
 FIRST_FAILURES = 5  # So many failures before any success mean that the model cannot do the job.
 FAILURES_IN_A_ROW = 25  # Later on, so many mean that something broke. A few hard pages together do not.

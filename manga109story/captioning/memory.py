@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from manga109story import caption_sets, files
 from manga109story.llm.completions import Dialect
 from manga109story.schema import Record
-from manga109story.workspace import Workspace, load
+from manga109story.storage import files
+from manga109story.workspace import caption_sets
+from manga109story.workspace.folder import Workspace, load
 
 MILLION = 1_000_000
 BATCH_SHARE = 0.5  # The Batch API's price, as a share of the listed one.

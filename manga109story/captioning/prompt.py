@@ -10,9 +10,9 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from lxml import etree
 
 from manga109story import geometry
-from manga109story.describe import is_named, one_line
 from manga109story.errors import UsageError
 from manga109story.schema import Page, Panel
+from manga109story.workspace.describe import is_named, one_line
 
 DEFAULT_LANGUAGE = "English"
 LONGEST_PROMPT = 200_000  # Characters. A crowded page takes 10,000.

@@ -8,7 +8,8 @@ import numpy as np
 import simplejpeg
 from PIL import Image
 
-from manga109story import badges, geometry
+from manga109story import geometry
+from manga109story.annotate import panel_numbers
 from manga109story.captioning import prompt, reply
 from manga109story.captioning.settings import PAPER, Settings
 from manga109story.geometry import Box
@@ -86,7 +87,9 @@ def page_image(root: Path, page: Page, settings: Settings) -> bytes:
         words = [bubble.box for bubble in page.bubbles] + [text.box for text in page.texts]
         clear = [geometry.scale(box, scale) for box in (*faces, *words)]
         panels = [geometry.scale(panel.box, scale) for panel in page.panels]
-        badges.number_panels(pixels, badges.places(panels, clear, badges.radius(pixels.shape[1], pixels.shape[0])))
+        panel_numbers.number_panels(
+            pixels, panel_numbers.places(panels, clear, panel_numbers.radius(pixels.shape[1], pixels.shape[0]))
+        )
     return _encode(pixels)
 
 

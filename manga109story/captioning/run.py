@@ -10,7 +10,7 @@ from typing import Annotated
 
 import tyro
 
-from manga109story import caption_sets, files, llm
+from manga109story import llm
 from manga109story.captioning import batch_records, cost, live, preview
 from manga109story.captioning.batch import BatchRun
 from manga109story.captioning.job import Job, Options, plan
@@ -19,7 +19,9 @@ from manga109story.captioning.report import Report
 from manga109story.captioning.selection import Selection, select
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.publishing.loader import publish
-from manga109story.workspace import Workspace, WorkspaceOption
+from manga109story.storage import files
+from manga109story.workspace import caption_sets
+from manga109story.workspace.folder import Workspace, WorkspaceOption
 
 MOST_CONCURRENCY = 1000  # Each request has a thread and a socket, of which many systems allow 1,024.
 

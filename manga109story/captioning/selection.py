@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from manga109story import caption_sets, files, rows
 from manga109story.captioning import attempts, batch_records
 from manga109story.captioning.attempts import Attempt
 from manga109story.captioning.batch_records import Ticket
 from manga109story.errors import UsageError
 from manga109story.schema import Page
-from manga109story.workspace import Book, Workspace
+from manga109story.storage import files
+from manga109story.workspace import caption_sets, rows
+from manga109story.workspace.folder import Book, Workspace
 
 SEED = "manga109story sample 1"  # Changing it would end the overlap between old and new trial sets.
 

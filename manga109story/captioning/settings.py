@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import Field, ValidationError
 
-from manga109story import files
 from manga109story.captioning.prompt import DEFAULT_LANGUAGE, built_in, completed
 from manga109story.errors import UsageError, first_fault
 from manga109story.schema import Record
+from manga109story.storage import files
 
 NUMBERED, PAPER, OWN = "numbered", "paper", "own"
 LONGEST_TEMPLATE = 50_000  # Characters.

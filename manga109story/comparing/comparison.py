@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 
 import tyro
 
-from manga109story import caption_sets, rows
 from manga109story.captioning.attempts import failed_pages
 from manga109story.captioning.cost import Spent, amount, spent
+from manga109story.cli.progress import progress
 from manga109story.comparing.checks import Checker, cast_of
 from manga109story.comparing.quotes import fold
 from manga109story.comparing.t5_length import T5_LIMIT, t5_tokens
 from manga109story.errors import Manga109StoryError, UsageError
-from manga109story.progress import progress
 from manga109story.schema import Page
-from manga109story.workspace import Book, Workspace, WorkspaceOption
+from manga109story.workspace import caption_sets, rows
+from manga109story.workspace.folder import Book, Workspace, WorkspaceOption
 
 NOT_KNOWN = "-"
 

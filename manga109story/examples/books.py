@@ -10,15 +10,15 @@ from random import Random
 
 from lxml import etree
 
-from manga109story import files
+from manga109story.cli.progress import progress
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.examples.art import DrawnPanel, draw_spread
 from manga109story.examples.cast import CAST
 from manga109story.examples.layouts import HEIGHT, WIDTH
 from manga109story.geometry import Box
-from manga109story.progress import progress
 from manga109story.schema import Record
-from manga109story.workspace import load
+from manga109story.storage import files
+from manga109story.workspace.folder import load
 
 TITLES = ("CloudPicnic", "LostHat", "TeaOnTheHill", "CakeThief", "MapToNowhere", "RainyParade")
 ACROSS_GUTTER_EVERY = 20  # About as often as in Manga109. The second spread is the first such, so small runs have one.

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.llm.address import Address, locate
 from manga109story.llm.chat import Model, Question
-from manga109story.llm.patience import Patience
+from manga109story.llm.retry import Patience
 
 TEXT_TOKENS = 4096  # Room for a reasoning model to think before a short answer.
 LOCAL_TEXT_TOKENS = 2048  # A small model may never stop by itself.

@@ -11,7 +11,7 @@ from manga109story.errors import Manga109StoryError
 from manga109story.llm.chat import Answer
 from manga109story.llm.completions import read_answer
 from manga109story.llm.faults import NotFound, Rejected, fault
-from manga109story.llm.patience import Patience
+from manga109story.llm.retry import Patience
 
 if TYPE_CHECKING:
     from manga109story.llm.server import Server

@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote_to_bytes
 
-from manga109story import caption_sets, files
-from manga109story.caption_sets import ANNOTATIONS
 from manga109story.errors import Manga109StoryError
 from manga109story.publishing.tables import Table, table
 from manga109story.schema import SPLITS, Record, Split
-from manga109story.workspace import Book, Manifest, Workspace, WorkspaceOption, load
+from manga109story.storage import files
+from manga109story.workspace import caption_sets
+from manga109story.workspace.caption_sets import ANNOTATIONS
+from manga109story.workspace.folder import Book, Manifest, Workspace, WorkspaceOption, load
 
 LINK = Path("manga109story", ".huggingface.yaml")
 EXPORTED = ".manga109story-export"  # marks a folder that `export` wrote

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from manga109story import files
 from manga109story.errors import Manga109StoryError
 from manga109story.shard_format import MANIFEST, ShardManifest, read_manifest
+from manga109story.storage import files
 
 # New tars wait here. A manifest in it lists tars of the folder that are ours, but not a whole set.
 STAGE = ".unfinished-shards"

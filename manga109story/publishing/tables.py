@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from manga109story import files, rows
 from manga109story.publishing.features import arrow_schema, picture_fields
 from manga109story.schema import Page
-from manga109story.workspace import Book, Workspace
+from manga109story.storage import files
+from manga109story.workspace import rows
+from manga109story.workspace.folder import Book, Workspace
 
 ROW_GROUP = 1000  # How many rows are in memory at once, here and in a reader.
 EMBEDDED_GROUP = 32  # With images inside, this is about 10 MB, which a streaming reader must fetch for its first row.

@@ -17,8 +17,8 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 
 from manga109story.errors import Manga109StoryError, UsageError, first_fault
-from manga109story.reviewing.desk import Desk, OutdatedError, Request
-from manga109story.workspace import Workspace, WorkspaceOption
+from manga109story.reviewing.api import Desk, OutdatedError, Request
+from manga109story.workspace.folder import Workspace, WorkspaceOption
 
 LOOPBACK, PORT = "127.0.0.1", 8109
 # Any port, so that an SSH tunnel works. Any other name is a site that has pointed itself at this machine.

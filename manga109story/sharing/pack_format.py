@@ -10,11 +10,11 @@ from typing import IO, Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
-from manga109story import files
 from manga109story.errors import Manga109StoryError, check_format, first_fault
 from manga109story.llm.chat import TokenCount
 from manga109story.schema import Flag, Record, Versioned
 from manga109story.sharing.references import Parts
+from manga109story.storage import files
 
 FORMAT = 1
 MAX_BYTES = 512 << 20  # A pack of all of Manga109 takes about 35 MB.

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from manga109story import hub
 from manga109story.errors import UsageError
-from manga109story.hub import Address
 from manga109story.sharing.pack_format import check_size
+from manga109story.storage import hub
+from manga109story.storage.hub import Address
 
 EXAMPLE = "hf://datasets/USER/REPO/captions.pack"
 

@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Iterator
 
-from manga109story import caption_sets, rows
-from manga109story.caption_sets import Caption, CaptionSet
 from manga109story.captioning.prompt import built_in
 from manga109story.captioning.settings import NUMBERED, PAPER, Settings
+from manga109story.cli.progress import progress
 from manga109story.comparing.checks import cast_of
-from manga109story.progress import progress
 from manga109story.schema import Page
 from manga109story.sharing import pack_format
 from manga109story.sharing.matching import OTHER_PAGES, OWN_PAGE, Dialogue, Line, Match
 from manga109story.sharing.pack_format import Header, PackedPage, map_strings
 from manga109story.sharing.references import Parts, refer
-from manga109story.workspace import Book, Workspace
+from manga109story.workspace import caption_sets, rows
+from manga109story.workspace.caption_sets import Caption, CaptionSet
+from manga109story.workspace.folder import Book, Workspace
 
 BY_HAND = "a person"  # The captioner of a page that no model captioned, and that was written in `review`.
 

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from manga109story import caption_sets, files
-from manga109story.caption_sets import ANNOTATIONS, Caption, CaptionSet
-from manga109story.command import seldom_collecting
+from manga109story.cli.progress import progress
+from manga109story.cli.runner import seldom_collecting
 from manga109story.errors import Manga109StoryError, UsageError
-from manga109story.progress import progress
 from manga109story.publishing.loader import Published, publish
 from manga109story.sharing import pack_format, pack_hub
 from manga109story.sharing.packing import packed
 from manga109story.sharing.unpacking import Restorer
-from manga109story.workspace import Workspace, WorkspaceOption
+from manga109story.storage import files
+from manga109story.workspace import caption_sets
+from manga109story.workspace.caption_sets import ANNOTATIONS, Caption, CaptionSet
+from manga109story.workspace.folder import Workspace, WorkspaceOption
 
 SETTINGS = "(settings)"  # Stands among the page ids in `Unpacked.failures`.
 PAGES_NAMED = 50  # For each reason. Another release can differ on thousands.

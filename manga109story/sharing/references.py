@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple
 
-from manga109story import files
 from manga109story.comparing.quotes import places
 from manga109story.sharing.matching import Line, Match
+from manga109story.storage import files
 
 KEY_DIGITS = 16
 LONGEST = 100  # Characters in one reference, so that a small pack cannot unfold into a huge text.

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from manga109story.caption_sets import Caption
 from manga109story.sharing import pack_format
 from manga109story.sharing.matching import Line
 from manga109story.sharing.pack_format import Header, PackedPage
 from manga109story.sharing.packing import lines_of
 from manga109story.sharing.references import MismatchError, restore
-from manga109story.workspace import Workspace
+from manga109story.workspace.caption_sets import Caption
+from manga109story.workspace.folder import Workspace
 
 GAP = "[This quoted dialogue that the build lacks.]"
 

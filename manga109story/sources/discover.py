@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from manga109story import files, hub
 from manga109story.errors import Damaged, Manga109StoryError
-from manga109story.files import slug, tidy
-from manga109story.images import is_image
 from manga109story.schema import Direction
 from manga109story.sources import manga109, own
 from manga109story.sources.scan import Found
 from manga109story.sources.tree import ARCHIVES, File, Tree, folders, list_archive, list_folder, on_disk, split_suffix
+from manga109story.storage import files, hub
+from manga109story.storage.files import slug, tidy
+from manga109story.storage.images import is_image
 
 UNREAD = (".pdf", ".cbr", ".rar", ".7z", ".cb7", ".epub", ".heic", ".jxl", ".psd", *ARCHIVES)
 WHAT_TO_NAME = "Name Manga109's zip or folder, a folder of images, or a CBZ."

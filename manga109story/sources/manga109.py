@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from manga109story.errors import Damaged
-from manga109story.files import MEGABYTE, digest, slug
-from manga109story.images import is_image
 from manga109story.schema import Origins, Text
 from manga109story.sources import dialog
 from manga109story.sources.annotations import Annotations, Spread, appearances, read_annotations
 from manga109story.sources.scan import Contents, Count, Found, Marks, Scan, Skipped, SourceBook
 from manga109story.sources.tree import File, Tree, folders, split_suffix
+from manga109story.storage.files import MEGABYTE, digest, slug
+from manga109story.storage.images import is_image
 
 LICENCE = "manga109"
 DIALOG_FOLDER = "annotations_Manga109Dialog"

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from lxml import etree
 
 from manga109story.errors import Damaged
-from manga109story.files import MEGABYTE
 from manga109story.sources.tree import File
+from manga109story.storage.files import MEGABYTE
 
 Element = etree._Element
 

@@ -5,10 +5,10 @@ import unicodedata
 from pydantic import BaseModel, Field, FiniteFloat, PositiveInt, ValidationError
 
 from manga109story.errors import Damaged, first_fault
-from manga109story.files import MEGABYTE
 from manga109story.schema import Text
 from manga109story.sources.scan import MAX_MARKS, Marks
 from manga109story.sources.tree import File, split_suffix
+from manga109story.storage.files import MEGABYTE
 
 SUFFIX = ".mokuro"
 MAX_OCR = 16 * MEGABYTE  # A volume is about 1 MB.

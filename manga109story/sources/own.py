@@ -6,12 +6,12 @@ from functools import partial
 from natsort import natsorted, ns
 
 from manga109story.errors import Damaged
-from manga109story.files import digest
-from manga109story.images import is_image
 from manga109story.schema import Direction, Origins
 from manga109story.sources import mokuro
 from manga109story.sources.scan import Contents, Marks, Scan, SourceBook
 from manga109story.sources.tree import ARCHIVES, File, Tree, folders, split_suffix
+from manga109story.storage.files import digest
+from manga109story.storage.images import is_image
 
 LICENCE = "own"
 DIGITS, POWERS = "〇一二三四五六七八九", {"十": 10, "百": 100}

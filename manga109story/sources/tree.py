@@ -13,8 +13,8 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from manga109story.errors import Damaged
-from manga109story.files import MEGABYTE, tidy
-from manga109story.workspace import MARKER
+from manga109story.storage.files import MEGABYTE, tidy
+from manga109story.workspace.folder import MARKER
 
 ARCHIVES = (".zip", ".cbz")
 LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "system volume information", "lost+found"}

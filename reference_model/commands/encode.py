@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from manga109story import files
 from manga109story.errors import UsageError
 from manga109story.shard_format import MANIFEST, is_url, read_manifest
+from manga109story.storage import files
 from reference_model.config import ENCODING, PIXELS, Preset, configure, with_flags
 
 

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from manga109story import files
 from manga109story.errors import Manga109StoryError, UsageError
+from manga109story.scoring import CLIP, DINO
+from manga109story.scoring.report import Evaluation, check_folder
 from manga109story.shard_format import read_manifest
-from reference_model.scoring import CLIP, DINO
-from reference_model.scoring.report import Evaluation, check_folder
+from manga109story.storage import files
 
 
 def evaluate(
@@ -43,8 +43,8 @@ def evaluate(
         raise Manga109StoryError(f"{shards} has no test pages. Build with --test-books, and write the shards again.")
     folder = files.named(out or Path("evaluation", source.name))
     check_folder(folder, source)
+    from manga109story.scoring import evaluation, systems
     from reference_model import processes
-    from reference_model.scoring import evaluation, systems
 
     leads = processes.process().is_main_process  # This also gives each process its own GPU.
     test = evaluation.first_pages(shards, "test", limit)

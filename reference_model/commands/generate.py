@@ -6,11 +6,11 @@ from pathlib import Path
 
 from manga109story import llm
 from manga109story.errors import UsageError
-from reference_model.stories import page_files
-from reference_model.stories.inputs import read_layout, read_scripts, read_text
-from reference_model.stories.page_files import Generated
-from reference_model.stories.splitting import Scene, split_story
-from reference_model.stories.typesetting import checked_font
+from manga109story.stories import page_files
+from manga109story.stories.inputs import read_layout, read_scripts, read_text
+from manga109story.stories.page_files import Generated
+from manga109story.stories.splitting import Scene, split_story
+from manga109story.stories.typesetting import checked_font
 
 BY_LLM = "The LLM retold the story as scripts. Read them in the .json records, since it may have left things out."
 BY_SENTENCES = "No LLM was named with --model, so the story was split at sentences, and quoted speech is the dialogue."
@@ -69,8 +69,8 @@ def generate(
     font = checked_font(font, []) if font else None
     # Whatever can fail does so before the LLM is paid, and nothing says yet which files its plan will need.
     page_files.claim(out, page_files.namesakes(out) if model else set())
+    from manga109story.stories import pages
     from reference_model.pipeline import MangaDiffusion
-    from reference_model.stories import pages
 
     pipeline = MangaDiffusion.from_pretrained(run)
     pipeline.config = pipeline.config.changed(sample_steps=steps, guidance=guidance)

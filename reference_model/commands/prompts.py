@@ -4,9 +4,9 @@ import json
 import re
 from pathlib import Path
 
-from manga109story import files
 from manga109story.errors import Manga109StoryError
-from reference_model.layouts import layout_of
+from manga109story.storage import files
+from manga109story.stories.layouts import layout_of
 
 FIRST_LINE = re.compile(rb'{"id": "[\w-]+", "prompt": ".*", "scripts": \[.*\], "layout": \[[\d\s.,e\[\]-]*\]}$')
 

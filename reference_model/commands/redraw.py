@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from manga109story import files
 from manga109story.errors import UsageError
-from reference_model.stories import page_files
-from reference_model.stories.page_files import Generated
-from reference_model.stories.splitting import quoted
-from reference_model.stories.typesetting import checked_font
+from manga109story.storage import files
+from manga109story.stories import page_files
+from manga109story.stories.page_files import Generated
+from manga109story.stories.splitting import quoted
+from manga109story.stories.typesetting import checked_font
 
 NOT_LETTERED = "The page was generated without lettering, so the speech was not drawn. Generate the page again."
 
@@ -51,8 +51,8 @@ def redraw(
     story = record.first if out.resolve() == page.resolve() else None
     record.files = page_files.names(planned | page_files.claim(out, planned, story))
     record.first = story or files.as_text(out.name)
+    from manga109story.stories import pages
     from reference_model.pipeline import MangaDiffusion
-    from reference_model.stories import pages
 
     pipeline = MangaDiffusion.from_pretrained(run)
     page_files.save_page(out, record, *pages.redraw_panel(pipeline, record, panel - 1, before, clean, font))

@@ -1,4 +1,4 @@
-"""Panel detection, which is panels.py with rulings.py and cuts.py."""
+"""Panel detection, which is panels.py with edges.py and cuts.py."""
 
 import json
 

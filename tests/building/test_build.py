@@ -9,7 +9,7 @@ from manga109story import build, clean, status
 from manga109story.cli import main
 from manga109story.errors import Manga109StoryError
 from manga109story.geometry import iou
-from manga109story.workspace import Workspace
+from manga109story.workspace.folder import Workspace
 from tests.handmade import LEFT, RIGHT, assert_adds_up, built, mark, plain_spread, write_book, write_set
 
 

@@ -5,17 +5,17 @@ from functools import partial
 import pytest
 
 import manga109story
-from manga109story import rows
-from manga109story.llm import patience
-from manga109story.workspace import Workspace
-from tests.loopback import Loopback
+from manga109story.llm import retry
+from manga109story.workspace import rows
+from manga109story.workspace.folder import Workspace
+from testbed.loopback import Loopback
 
 
 @pytest.fixture(autouse=True)
 def _no_account_and_short_waits(monkeypatch):
     for variable in [name for name in os.environ if name.startswith("OPENAI_")]:
         monkeypatch.delenv(variable)
-    monkeypatch.setattr(patience, "FIRST_WAIT", 0.001)
+    monkeypatch.setattr(retry, "FIRST_WAIT", 0.001)
 
 
 @pytest.fixture

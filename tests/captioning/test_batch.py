@@ -9,8 +9,8 @@ from manga109story.captioning.cost import spent
 from manga109story.cli import main
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.llm import batches
-from tests.loopback import DROP, Loopback, completion, error, good
-from tests.loopback_batches import BatchLoopback
+from testbed.loopback import DROP, Loopback, completion, error, good
+from testbed.loopback_batches import BatchLoopback
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def test_a_batch_is_collected_by_a_later_call_at_half_the_price(workspace, serve
     assert not any(batch["input_file_id"] in server.files for batch in server.batches.values())
     in_batch = [(row.id, row.story, row.panels) for row in trial_rows()]
     manga109story.caption("live", model="seer", base_url=server.url)
-    live = [row for book in workspace.books() for row in manga109story.rows.rows(workspace, book, "live")]
+    live = [row for book in workspace.books() for row in manga109story.workspace.rows.rows(workspace, book, "live")]
     assert in_batch == [(row.id, row.story, row.panels) for row in live]
 
 

@@ -5,11 +5,11 @@ import io
 import pytest
 
 import manga109story
-from manga109story import caption_sets
 from manga109story.captioning.cost import spent
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.llm.address import Address
-from tests.loopback import DROP, Response, captions, completion, good
+from manga109story.workspace import caption_sets
+from testbed.loopback import DROP, Response, captions, completion, good
 
 PRICES = {"input_price": 2.0, "output_price": 10.0}
 A_REPLY = 0.005  # 1,500 and 200 tokens at those prices.

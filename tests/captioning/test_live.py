@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from manga109story import journal
 from manga109story.captioning import live
 from manga109story.captioning.attempts import failed_pages
 from manga109story.captioning.cost import spent
 from manga109story.cli import main
 from manga109story.errors import Manga109StoryError
-from tests.loopback import DROP, HANG, INPUT_TOKENS, captions, completion, error, good
+from manga109story.storage import journal
+from testbed.loopback import DROP, HANG, INPUT_TOKENS, captions, completion, error, good
 
 REFUSAL = completion(None, refusal="I can't help with that.")
 
@@ -139,6 +139,6 @@ def test_ctrl_c_keeps_the_replies_in_flight_and_a_second_one_leaves(workspace, s
 
 
 def test_kills_at_random_moments_lose_no_stored_reply_and_repeat_none():
-    script = Path(__file__).parents[2] / "scripts" / "benchmark_caption_kills.py"
+    script = Path(__file__).parents[2] / "scripts" / "benchmarks" / "caption_kills.py"
     done = subprocess.run([sys.executable, script, "--kills", "3", "--spreads", "4"], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -8,12 +8,12 @@ from datasets import load_dataset
 from PIL import Image
 
 import manga109story
-from manga109story import caption_sets, rows
 from manga109story.captioning.cost import spent
 from manga109story.cli import main
 from manga109story.errors import Manga109StoryError, UsageError
-from manga109story.workspace import Workspace
-from tests.loopback import INPUT_TOKENS, OUTPUT_TOKENS, Loopback, completion, error, good
+from manga109story.workspace import caption_sets, rows
+from manga109story.workspace.folder import Workspace
+from testbed.loopback import INPUT_TOKENS, OUTPUT_TOKENS, Loopback, completion, error, good
 
 
 def test_a_run_captions_every_page_and_becomes_the_default(workspace, server, all_pages, capsys):

@@ -3,8 +3,8 @@ import pytest
 from manga109story.comparing.checks import faults
 from manga109story.comparing.mentions import mentioned
 from manga109story.comparing.t5_length import t5_tokens
-from manga109story.describe import describe
-from manga109story.rows import captioned
+from manga109story.workspace.describe import describe
+from manga109story.workspace.rows import captioned
 from tests import made_up
 
 CAST = ["山田 太郎", "花子", "アン", "Ann", "葵", "Others"]

@@ -1,10 +1,10 @@
 import pytest
 
-from manga109story import corrections
 from manga109story.captioning.memory import Memory, Prices, remember
 from manga109story.cli import main
 from manga109story.comparing.comparison import compare
 from manga109story.errors import Manga109StoryError, UsageError
+from manga109story.workspace import corrections
 from tests import made_up
 
 PAGES = [

@@ -4,7 +4,7 @@ import pytest
 
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.llm.address import locate
-from tests.loopback import Loopback, Response, ask_text, completion, error
+from testbed.loopback import Loopback, Response, ask_text, completion, error
 
 KEY = "sk-the-users-own-openai-key"
 

@@ -11,8 +11,8 @@ from manga109story.llm import connect
 from manga109story.llm.address import locate
 from manga109story.llm.chat import Question
 from manga109story.llm.faults import Limited, Lost, Rejected, TimedOut
-from manga109story.llm.patience import TRIES, Patience
-from tests.loopback import DROP, HANG, TRICKLE, Loopback, Response, ask_text, completion, error, good
+from manga109story.llm.retry import TRIES, Patience
+from testbed.loopback import DROP, HANG, TRICKLE, Loopback, Response, ask_text, completion, error, good
 
 IN_JSON = Question("Hello", 100, schema={"type": "object"})
 
@@ -67,7 +67,7 @@ def test_what_cannot_clear_stops_at_once_with_the_cause(server, fault, cause):
 
 @pytest.mark.parametrize(("fault", "cause"), [(error(503, "Down"), "Down"), (error(429, "Busy"), "keeps limiting")])
 def test_patience_has_an_end(server, fault, cause, monkeypatch):
-    monkeypatch.setattr("manga109story.llm.patience.LONGEST_WAIT", 0.01)
+    monkeypatch.setattr("manga109story.llm.retry.LONGEST_WAIT", 0.01)
     server.answer = fault
     with pytest.raises(Manga109StoryError, match=cause):
         ask_text("Hello", "seer", base_url=server.url)

@@ -12,7 +12,7 @@ from manga109story.shard_format import read_manifest
 from reference_model import MangaDiffusion, checkpoint, data, encode, train
 from reference_model.cli import main
 from reference_model.encoders import Encoders
-from tests.reference_model.stand_ins import SMALL, save_latte
+from testbed.stand_ins import SMALL, save_latte
 
 
 @pytest.fixture(scope="module")

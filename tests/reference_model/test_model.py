@@ -9,7 +9,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from reference_model.config import PRESETS, configure
 from reference_model.diffusion import losses
 from reference_model.model import Panels, Transformer
-from tests.reference_model.stand_ins import SMALL, rival
+from testbed.stand_ins import SMALL, rival
 
 ROWS, COLUMNS = 8, 6
 

@@ -8,8 +8,9 @@ from PIL import Image
 
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.geometry import area
-from reference_model import MangaDiffusion, data, hub, layouts
-from reference_model.layouts import to_box, to_fractions
+from manga109story.stories import layouts
+from manga109story.stories.layouts import to_box, to_fractions
+from reference_model import MangaDiffusion, data, hub
 from reference_model.pipeline import Drawing
 
 SCRIPTS = ["Ruby wakes.", "Bolt waves.", "Pip runs."]

@@ -17,7 +17,7 @@ from filelock import FileLock
 from manga109story.errors import Manga109StoryError
 from manga109story.shard_format import read_manifest
 from reference_model import checkpoint, encode, evaluate
-from tests.reference_model.stand_ins import save_latte
+from testbed.stand_ins import save_latte
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Slurm is for Linux")
 

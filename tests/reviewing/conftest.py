@@ -2,11 +2,12 @@ import threading
 
 import pytest
 
-from manga109story import caption_sets, journal, rows
-from manga109story.caption_sets import Caption
 from manga109story.captioning import attempts
-from manga109story.describe import describe
 from manga109story.reviewing.server import Server
+from manga109story.storage import journal
+from manga109story.workspace import caption_sets, rows
+from manga109story.workspace.caption_sets import Caption
+from manga109story.workspace.describe import describe
 
 
 @pytest.fixture

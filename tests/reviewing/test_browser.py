@@ -3,7 +3,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from manga109story import rows
+from manga109story.workspace import rows
 
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b> & 猫'
 

@@ -10,9 +10,10 @@ from urllib.request import urlopen
 import pytest
 from datasets import load_dataset
 
-from manga109story import caption_sets, corrections, review
-from manga109story.corrections import Edit
+from manga109story import review
 from manga109story.errors import Manga109StoryError
+from manga109story.workspace import caption_sets, corrections
+from manga109story.workspace.corrections import Edit
 
 
 def ask(server, path, body=None, **headers):

@@ -2,12 +2,12 @@
 
 import pytest
 
-from manga109story import rows
 from manga109story.errors import UsageError
 from manga109story.sharing import pack_format
 from manga109story.sharing.pack_hub import on_hub
+from manga109story.workspace import rows
+from testbed.loopback_hub import run, serving
 from tests import made_up
-from tests.loopback_hub import run, serving
 
 PAGE = made_up.page("A-1", ["待ってくれよ"])
 PATH = "hf://datasets/me/manga/sets/m.pack"

@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from manga109story import caption_sets, corrections, rows
 from manga109story.captioning.settings import settle
 from manga109story.cli import main
 from manga109story.errors import Manga109StoryError, UsageError
@@ -14,6 +13,7 @@ from manga109story.sharing import pack_format
 from manga109story.sharing.matching import OWN_PAGE, Dialogue, Line
 from manga109story.sharing.packs import SETTINGS, pack, unpack
 from manga109story.sharing.references import refer, restore
+from manga109story.workspace import caption_sets, corrections, rows
 from tests import made_up
 
 LINES = ["海賊の宝は\nガラス玉だった！", "WHERE DID YOU\nHIDE THE LANTERN?", "え", "……!?", "Run!", "ＡＢＣ作戦"]

@@ -14,8 +14,8 @@ from PIL import Image
 
 import manga109story
 from manga109story.errors import Manga109StoryError
-from manga109story.files import MEGABYTE
-from manga109story.workspace import Workspace
+from manga109story.storage.files import MEGABYTE
+from manga109story.workspace.folder import Workspace
 
 CAP = 1024 * MEGABYTE
 CAPPED = f"""

@@ -5,10 +5,11 @@ import zipfile
 import pytest
 from PIL import Image
 
-from manga109story import build, images
+from manga109story import build
 from manga109story.cli import main
 from manga109story.errors import Manga109StoryError
 from manga109story.sources import markup
+from manga109story.storage import images
 from tests.handmade import LEFT, RIGHT, assert_adds_up, built, mark, plain_spread, write_book
 
 WORDS = (300, 20, 340, 80)

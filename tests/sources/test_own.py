@@ -13,7 +13,7 @@ from PIL import ExifTags, Image, ImageDraw
 from manga109story import build
 from manga109story.errors import Manga109StoryError
 from manga109story.geometry import iou
-from manga109story.workspace import Workspace
+from manga109story.workspace.folder import Workspace
 from tests.handmade import assert_adds_up, built
 
 PANELS = [(320, 40, 560, 380), (40, 40, 300, 380), (40, 420, 560, 810)]

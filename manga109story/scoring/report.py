@@ -1,0 +1,102 @@
+"""An evaluation's results, as JSON, a table and a contact sheet."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from PIL import Image, ImageDraw
+from pydantic import BaseModel, Field
+from pydantic_core import to_json
+
+from manga109story.errors import Manga109StoryError
+from manga109story.storage import files
+from manga109story.stories.page_files import save_png
+
+OUTPUTS = ("results.json", "table.md", "contact.png", "pages", ".gitignore")
+MARK = b"# Written by mangadiffusion evaluate. These may hold real pages.\n/contact.png\n/pages/\n"
+TITLES = {
+    "fid": "FID ↓",
+    "kid": "KID ↓",
+    "clip_i": "CLIP-I ↑",
+    "fd_dinov2": "DINOv2 distance ↓",
+    "count": "right panel count ↑",
+    "order": "reading order ↑",
+    "right": "separate panels, count and order ↑",
+    "overlap": "overlap ↓",
+    "diversity": "layout diversity",
+}
+SHEET_PAIRS, SHEET_COLUMNS, CELL_WIDTH, CELL_HEIGHT, GAP = 24, 4, 192, 256, 20
+
+
+class Score(BaseModel):
+    value: float | None = None
+    real: float | None = None
+    """What real pages score."""
+    note: str | None = None
+
+
+class Evaluation(BaseModel):
+    format: int = 1
+    system: str
+    source: str
+    """Where the run or the pictures are."""
+    preset: str | None
+    settings: dict[str, Any]
+    captions: str
+    test_books: list[str]
+    pages: int
+    ids_digest: str
+    uncaptioned: list[str]
+    layout_size: tuple[int, int]
+    metrics: dict[str, Score]
+    folder: Path = Field(exclude=True)
+
+    def table(self) -> str:
+        lines = [
+            f"{self.system}{f' (preset {self.preset})' if self.preset else ''} on {self.pages} test pages of "
+            f"{', '.join(self.test_books)} (ids {self.ids_digest}), with the captions {self.captions}. "
+            f"Panels were read in pages {self.layout_size[1]} pixels high.",
+            *([f"Left out, having no caption: {', '.join(self.uncaptioned)}."] if self.uncaptioned else []),
+            "\n| metric | score | real pages | note |\n|---|---|---|---|",
+        ]
+        for name, score in self.metrics.items():
+            value, real = ("-" if each is None else f"{each:.4g}" for each in (score.value, score.real))
+            lines.append(f"| {TITLES[name]} | {value} | {real} | {score.note or ''} |")
+        return "\n".join(lines) + "\n"
+
+    def __str__(self) -> str:
+        return f"{self.table()}\nWrote results.json, table.md, contact.png and pages/ in {self.folder}."
+
+    def save(self, ids: Sequence[str], made: Sequence[Image.Image], real: Sequence[Image.Image]) -> None:
+        files.write(self.folder / ".gitignore", MARK)
+        for earlier in (self.folder / "pages").glob("*--*.png"):
+            earlier.unlink()
+        for name, page in zip(ids, made, strict=True):
+            save_png(self.folder / "pages" / f"{Path(name).name}.png", page)
+        save_png(self.folder / "contact.png", contact_sheet(ids[:SHEET_PAIRS], made, real))
+        files.write(self.folder / "table.md", self.table())
+        files.write(self.folder / "results.json", self.model_dump_json(indent=2))
+
+
+def check_folder(folder: Path, source: Path) -> None:
+    """Refuse to replace anything but earlier results of the same run or pictures."""
+    mark, results = folder / ".gitignore", folder / "results.json"
+    ours = mark.is_file() and mark.read_bytes().splitlines() == MARK.splitlines()
+    if folder.is_file():
+        raise Manga109StoryError(f"{folder} is a file. Name a folder with --out.")
+    if not ours and any((folder / name).exists() for name in OUTPUTS):
+        raise Manga109StoryError(f"{folder} holds files that an evaluation would replace. Choose another --out.")
+    if results.exists() and b'"source": ' + to_json(files.as_text(source)) not in results.read_bytes():
+        raise Manga109StoryError(f"{folder} holds the results of another system than {source}. Choose another --out.")
+
+
+def contact_sheet(ids: Sequence[str], made: Sequence[Image.Image], real: Sequence[Image.Image]) -> Image.Image:
+    """Each drawn page to the left of the real one, under their id."""
+    width, height = 2 * CELL_WIDTH + GAP, CELL_HEIGHT + GAP
+    sheet = Image.new("RGB", (SHEET_COLUMNS * width, -(-len(ids) // SHEET_COLUMNS) * height), "lightsteelblue")
+    for number, name in enumerate(ids):
+        x, y = number % SHEET_COLUMNS * width, number // SHEET_COLUMNS * height
+        ImageDraw.Draw(sheet).text((x + 4, y + 4), f"{name}: drawn, real", "black")
+        for column, page in enumerate((made[number], real[number])):
+            sheet.paste(page.resize((CELL_WIDTH, CELL_HEIGHT)), (x + column * (CELL_WIDTH + 2), y + GAP))
+    return sheet

@@ -1,0 +1,1 @@
+"""Files, journals, locks, images and the Hub: how bytes are read and kept."""

@@ -1,0 +1,191 @@
+"""A generated page's files: its pictures, the JSON record beside them, and a CBZ or PDF of several pages."""
+
+import io
+import re
+import zipfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from PIL import Image
+from pydantic import BaseModel, PlainSerializer, ValidationError
+
+from manga109story.errors import Damaged, Manga109StoryError, UsageError, check_format, first_fault
+from manga109story.geometry import Box
+from manga109story.schema import Versioned
+from manga109story.storage import files
+
+FORMAT = 1
+PDF_INCHES = 10  # A page's height, about that of a B5 magazine.
+
+
+class PanelRecord(BaseModel):
+    script: str
+    box: Box
+    dialogue: list[str]
+    seed: int
+    bubbles: list[Box] = []
+
+
+class PageRecord(BaseModel):
+    """Boxes are in the pixels of the picture."""
+
+    format: int = FORMAT
+    preset: str
+    step: int
+    captions: str
+    sample_steps: int
+    guidance: float
+    story: str | None
+    """All of it, in the first page's record."""
+    split_by: str | None
+    size: tuple[int, int]
+    lettered: bool
+    """Whether a clean page lies beside it."""
+    font: Annotated[Path, PlainSerializer(files.as_text)] | None
+    panels: list[PanelRecord]
+    files: list[str]
+    """The names written with this record. Only these may be replaced unasked."""
+    first: str | None = None
+    """The name of its story's first page, whose record lists the files of them all."""
+
+
+@dataclass(frozen=True)
+class Generated:
+    pages: dict[Path, PageRecord]
+    notes: list[str]
+
+    @property
+    def failures(self) -> list[str]:
+        return [
+            f"{page}, panel {number}: the dialogue does not fit at a readable size, and was not lettered. Shorten it."
+            for page, record in self.pages.items()
+            for number, panel in enumerate(record.panels, 1)
+            if len(panel.bubbles) < len(panel.dialogue)
+        ]
+
+    def __str__(self) -> str:
+        wrote = [f"Wrote {page}: {len(r.panels)} panel(s), preset {r.preset}." for page, r in self.pages.items()]
+        return "\n".join(wrote + self.notes + self.failures)
+
+
+def checked_out(out: Path | str, *suffixes: str) -> Path:
+    path = files.output(out)
+    if path.suffix.lower() not in suffixes:
+        raise UsageError(f"--out {out} must name a {' or '.join(suffixes)} file.")
+    return path
+
+
+def first_page(out: Path) -> Path:
+    """A CBZ or PDF keeps its pages in a folder beside it."""
+    return out if out.suffix.lower() == ".png" else out.with_name(f"{out.stem}-{out.suffix[1:]}") / "page.png"
+
+
+def sibling(page: Path, part: object) -> Path:
+    """page.clean.png, page.panel1.png, or page.2.png for the second page."""
+    return page.with_suffix(f".{part}.png")
+
+
+def paths(page: Path, lettered: bool, panels: int) -> set[Path]:
+    """All the files of a page, with this many separate panels."""
+    parts = ["clean"] * lettered + [f"panel{index + 1}" for index in range(panels)]
+    return {page, page.with_suffix(".json"), *(sibling(page, part) for part in parts)}
+
+
+def namesakes(out: Path) -> set[Path]:
+    """The files that are there under a name that some story would need."""
+    first = first_page(out)
+    name = re.compile(rf"{re.escape(first.stem)}(\.\d+)?(\.json|(\.clean|\.panel\d+)?\.png)")
+    return {path for path in first.parent.glob("*") if name.fullmatch(path.name)}
+
+
+def read_record(page: Path) -> PageRecord:
+    path = page.with_suffix(".json")
+    try:
+        content = path.read_bytes()
+        check_format(path, "page", Versioned.model_validate_json(content).format, FORMAT)
+        return PageRecord.model_validate_json(content)
+    except (OSError, ValidationError) as error:
+        cause = first_fault(error) if isinstance(error, ValidationError) else error.strerror
+        raise Manga109StoryError(
+            f"{path} is not the record of a generated page ({cause}). Name another file."
+        ) from None
+
+
+def read_picture(path: Path) -> Image.Image:
+    """As a viewer shows it on white."""
+    from manga109story.storage.images import decode  # It needs OpenCV, which `--help` should not wait for.
+
+    try:
+        return Image.fromarray(decode(path.read_bytes()).pixels[..., ::-1])
+    except Damaged as cause:
+        raise Manga109StoryError(f"{path} cannot be read, since {cause}. Draw it again.") from None
+
+
+def read_page(page: Path) -> tuple[PageRecord, Image.Image, Image.Image]:
+    """A page's record, its picture and its clean picture."""
+    record, picture = read_record(page), read_picture(page)
+    clean = read_picture(sibling(page, "clean")) if record.lettered else picture
+    if picture.size != record.size or clean.size != record.size:
+        raise Manga109StoryError(f"{page} or its clean page was resized, so its boxes no longer fit. Use the original.")
+    return record, picture, clean
+
+
+def names(paths: Iterable[Path]) -> list[str]:
+    return sorted(files.as_text(path.name) for path in paths)
+
+
+def claim(out: Path, planned: set[Path], story: str | None = None) -> set[Path]:
+    """The pages' files that were generated for `out` before. Refuses to plan over any other file.
+
+    `story` is the first page of the story that `out` may be a later page of.
+    """
+    page, listed = first_page(out), []
+    if files.has_content(page.with_suffix(".json")):
+        record = read_record(page)
+        if record.first not in (None, story, files.as_text(page.name)):
+            raise Manga109StoryError(f"{page} would replace a page of {record.first}. Choose another --out.")
+        listed = record.files
+    beside = (path for path in page.parent.glob("*") if path.name.startswith(f"{page.stem}."))
+    ours = {path for path in beside if files.as_text(path.name) in listed}
+    for path in sorted((planned | {out}) - ours):
+        if files.has_content(path) and not (path == out and _was_bound(out)):
+            raise Manga109StoryError(f"{path} is in the way, and was not generated for --out {out}. Choose another.")
+    return ours
+
+
+def _receipts(book: Path) -> Path:
+    """The digest of each CBZ or PDF that was bound from a folder's pages."""
+    return first_page(book).with_name(".bound")
+
+
+def _was_bound(book: Path) -> bool:
+    return _receipts(book).exists() and files.sha256(book) in _receipts(book).read_text(encoding="ascii")
+
+
+def save_page(page: Path, record: PageRecord, picture: Image.Image, clean: Image.Image) -> None:
+    """The record goes first, so that even after a crash each picture is listed in one."""
+    files.write(page.with_suffix(".json"), record.model_dump_json(indent=2))
+    save_png(page, picture)
+    if record.lettered:
+        save_png(sibling(page, "clean"), clean)
+
+
+def save_png(path: Path, picture: Image.Image) -> None:
+    with files.atomic(path) as partial:
+        picture.save(partial, "PNG")
+
+
+def bind(book: Path, pages: Sequence[Path]) -> None:
+    with files.atomic(book) as partial:
+        if book.suffix.lower() == ".pdf":
+            first, *rest = (Image.open(io.BytesIO(page.read_bytes())) for page in pages)  # No file stays open.
+            dpi, title = first.height / PDF_INCHES, files.as_text(book.stem)
+            first.save(partial, "PDF", save_all=True, append_images=rest, resolution=dpi, quality=95, title=title)
+        else:
+            with zipfile.ZipFile(partial, "w") as archive:
+                for number, page in enumerate(pages, 1):
+                    archive.writestr(zipfile.ZipInfo(f"{number:04}.png"), page.read_bytes())
+        with _receipts(book).open("a", encoding="ascii") as receipts:
+            print(files.sha256(partial), file=receipts)

@@ -1,0 +1,100 @@
+"""The folder that holds everything built, and the manifest of its latest build. See docs/formats.md."""
+
+import json
+import os
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Self, TypeVar
+
+import tyro
+from pydantic import BaseModel, ValidationError
+
+from manga109story.errors import Manga109StoryError, check_format, first_fault
+from manga109story.schema import Page, Record, Split, Versioned
+from manga109story.storage import files, locks
+
+FORMAT = 1
+MARKER = "workspace.json"
+
+WorkspaceOption = Annotated[
+    Path | str | None,
+    tyro.conf.arg(help="The workspace, if not $MANGA109STORY_WORKSPACE or else ./manga109story-data."),
+]
+Stored = TypeVar("Stored", bound=BaseModel)
+
+
+class Book(Record):
+    """One book of a build."""
+
+    title: str
+    split: Split
+    records: str
+    """The file of its page records, named by content."""
+    pages: int
+    licence: str
+
+
+class Manifest(Record):
+    books: list[Book]
+
+
+def load(path: Path, kind: type[Stored]) -> Stored:
+    try:
+        return kind.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        raise Manga109StoryError(f"{path} is damaged ({first_fault(error)}). Restore it from a copy.") from None
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    @classmethod
+    def open(cls, path: Path | str | None = None, *, create: bool = False) -> Self:
+        root = files.named(path or os.environ.get("MANGA109STORY_WORKSPACE") or "manga109story-data").resolve()
+        if "::" in str(root):
+            raise Manga109StoryError(f"datasets cannot load from {root}, as it holds '::'. Pass another --workspace.")
+        marker = root / MARKER
+        if create and not marker.exists():
+            if any(entry.name != ".gitignore" and entry.suffix != files.PARTIAL for entry in root.glob("*")):
+                raise Manga109StoryError(
+                    f"{root} holds other files and is not a workspace. Name a new or empty folder."
+                )
+            files.write(root / ".gitignore", "*\n")
+            files.write(marker, json.dumps({"format": FORMAT}))
+        if not marker.exists():
+            raise Manga109StoryError(f"{root} is not a workspace. Run `manga109story build`, or pass --workspace.")
+        check_format(root, "workspace", load(marker, Versioned).format, FORMAT)
+        return cls(root)
+
+    def locked(self) -> AbstractContextManager[None]:
+        """Hold the right to change the build, the tables and the links. Re-entrant; other commands wait."""
+        busy = f"Waiting for another command that is using {self.root}"
+        return locks.held(self.root / "workspace.lock", busy, wait=True)
+
+    def store(self, folder: str, content: bytes, suffix: str) -> str:
+        """Keep content once, named by its digest. Returns its path relative to the workspace."""
+        key = files.digest(content)
+        name = f"{folder}/{key[:2]}/{key}{suffix}"
+        if not (self.root / name).exists():
+            files.write(self.root / name, content)
+        return name
+
+    @property
+    def manifest(self) -> Path:
+        return self.root / "build.json"
+
+    def books(self) -> list[Book]:
+        """The books of the latest build, by title."""
+        if not self.manifest.exists():
+            raise Manga109StoryError(f"{self.root} holds no finished build. Run `manga109story build`.")
+        return load(self.manifest, Manifest).books
+
+    def records(self, book: Book) -> list[Page]:
+        """A book's pages as they were built, without captions or corrections."""
+        path = self.root / book.records
+        content = path.read_bytes()
+        if files.digest(content) != path.stem:
+            raise Manga109StoryError(f"{path} is damaged. Delete it and run `manga109story build` again.")
+        return [Page.model_validate_json(line) for line in content.splitlines()]

@@ -1,0 +1,81 @@
+"""A book's pages as users get them. Every reader of the dataset comes through here."""
+
+from pathlib import Path
+
+from manga109story.schema import Page
+from manga109story.workspace import caption_sets, corrections
+from manga109story.workspace.caption_sets import ANNOTATIONS, Caption
+from manga109story.workspace.corrections import History
+from manga109story.workspace.describe import describe
+from manga109story.workspace.folder import Book, Workspace
+
+
+def pages(workspace: Workspace, book: Book) -> list[Page]:
+    """A book's pages without captions, with corrected layouts and without excluded pages: what a captioner is shown."""
+    return [page for page, _ in _included(workspace, book)]
+
+
+def rows(workspace: Workspace, book: Book, name: str) -> list[Page]:
+    """The pages of a book that a caption set covers, with its text as people corrected it."""
+    if name != ANNOTATIONS and not any(path.exists() for path in inputs(workspace, book, name)):
+        return []
+    return [found for _, found in paired(workspace, book, name) if found]
+
+
+def paired(workspace: Workspace, book: Book, name: str) -> list[tuple[Page, Page | None]]:
+    """Each of `pages`, with its row if the caption set covers it."""
+    stored = caption_sets.stored(workspace, name, book.title)
+    return [(page, row(page, past, name, caption_of(page, name, stored))) for page, past in _included(workspace, book)]
+
+
+def inputs(workspace: Workspace, book: Book, name: str) -> list[Path]:
+    """The files besides the book's records that `rows` reads. They need not exist."""
+    return [caption_sets.journal_path(workspace, name, book.title), corrections.path(workspace, book.title)]
+
+
+def caption_of(page: Page, name: str, stored: dict[str, list[Caption]]) -> Caption | None:
+    """A set's own text for a page, given `caption_sets.stored`."""
+    return describe(page) if name == ANNOTATIONS else caption_sets.current(page, stored)
+
+
+def row(page: Page, past: History, name: str, caption: Caption | None) -> Page | None:
+    """A page with a set's caption and the edits to it. Without a caption, it takes an edit of every panel."""
+    ids = [panel.id for panel in page.panels]
+    edits = {key: found for key, found in past.edits(name).items() if key is None or key in ids}
+    if caption:
+        page = captioned(page, caption, derived=name == ANNOTATIONS)
+    elif not (all(key in edits for key in ids) and any(edit.captions == name for edit, _ in edits.values())):
+        return None
+    if edits:
+        texts = {key: edit.text for key, (edit, _) in edits.items()}
+        view = caption_sets.view(page)
+        page = page.model_copy(
+            update={
+                "panels": [
+                    each.model_copy(update={"caption": texts.get(each.id, each.caption)}) for each in page.panels
+                ],
+                "story": texts.get(None, page.story),
+                "needs_review": page.needs_review or any(seen != view for _, seen in edits.values()),
+                "origins": page.origins.model_copy(update={"captions": "corrected"}),
+            }
+        )
+    return page.model_copy(update={"needs_review": False}) if past.approves(page) else page
+
+
+def captioned(page: Page, caption: Caption, *, derived: bool = False) -> Page:
+    return page.model_copy(
+        update={
+            "panels": [panel.model_copy(update={"caption": caption.panels.get(panel.id)}) for panel in page.panels],
+            "story": caption.story,
+            "captioner": caption.captioner,
+            "flags": caption.flags,
+            "needs_review": caption.view != caption_sets.view(page),
+            "origins": page.origins.model_copy(update={"captions": "derived" if derived else "model"}),
+        }
+    )
+
+
+def _included(workspace: Workspace, book: Book) -> list[tuple[Page, History]]:
+    stored = corrections.stored(workspace, book.title)
+    found = ((record, corrections.history(record, stored)) for record in workspace.records(book))
+    return [(corrections.applied(record, past), past) for record, past in found if not past.excluded]

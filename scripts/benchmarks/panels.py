@@ -1,0 +1,98 @@
+"""Score and time panel detection and reading order on labelled pages, beside the usual contour recipe.
+
+python scripts/benchmarks/panels.py OPEN_MANGA
+"""
+
+import json
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from manga109story.annotate.order import order_panels
+from manga109story.annotate.panels import find_panels
+from manga109story.geometry import Box, iou
+
+MATCH = 0.7
+Finder = Callable[[np.ndarray], list[Box]]
+Change = Callable[[np.ndarray], np.ndarray]
+
+
+def by_contours(grey: np.ndarray) -> list[Box]:
+    """Threshold the page, and keep the outer contours that cover a hundredth of it."""
+    shapes = cv2.findContours((grey < 220).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    return [(x, y, x + w, y + h) for x, y, w, h in map(cv2.boundingRect, shapes) if w * h > grey.size / 100]
+
+
+def aged(grey: np.ndarray) -> np.ndarray:
+    return (35 + 0.68 * grey + np.random.default_rng(0).normal(0, 6, grey.shape)).clip(0, 255).astype(np.uint8)
+
+
+def askew(grey: np.ndarray) -> np.ndarray:
+    height, width = grey.shape
+    turn = cv2.getRotationMatrix2D((width / 2, height / 2), 0.8, 1)
+    return cv2.warpAffine(grey, turn, (width, height), borderMode=cv2.BORDER_REPLICATE)
+
+
+CHANGES: dict[str, Change] = {
+    "as published": lambda grey: grey,
+    "700 px high": lambda grey: cv2.resize(grey, None, fx=0.6, fy=0.6, interpolation=cv2.INTER_AREA),
+    "4,000 px high": lambda grey: cv2.resize(grey, None, fx=3.42, fy=3.42),
+    "yellowed and noisy": aged,
+    "blurred": lambda grey: cv2.GaussianBlur(grey, (0, 0), 0.8),
+    "0.8 degrees askew": askew,
+}
+
+
+def matches(found: list[Box], true: list[Box]) -> dict[int, int]:
+    pairs: dict[int, int] = {}
+    overlaps = [(iou(a, b), i, j) for i, a in enumerate(found) for j, b in enumerate(true)]
+    for overlap, i, j in sorted(overlaps, reverse=True):
+        if overlap >= MATCH and i not in pairs and j not in pairs.values():
+            pairs[i] = j
+    return pairs
+
+
+def is_judged(label: dict) -> bool:
+    return label["sure"] and len(label["panels"]) > 1
+
+
+def score(folder: Path, labels: list[dict], find: Finder, change: Change) -> str:
+    matched = boxes = right = 0
+    seconds = 0.0
+    for label in labels:
+        original = cv2.imdecode(np.fromfile(folder / label["book"] / label["page"], np.uint8), cv2.IMREAD_GRAYSCALE)
+        grey, true = change(original), label["panels"]
+        start = time.process_time()
+        found = find(grey)
+        order = order_panels(found)
+        seconds += time.process_time() - start
+        pairs = matches([tuple(edge * len(original) // len(grey) for edge in found[i]) for i in order.indices], true)
+        matched += len(pairs)
+        boxes += len(found) + len(true)
+        right += is_judged(label) and len(found) == len(true) and pairs == {i: i for i in range(len(true))}
+    return f"F1 {2 * matched / boxes:.3f}, {right} pages right, {1000 * seconds / len(labels):.0f} ms a page"
+
+
+def main(root: Path) -> None:
+    cv2.setNumThreads(1)
+    labels = json.loads((root / "labels.json").read_text(encoding="utf-8"))
+    judged = [label["panels"][::-1] for label in labels if is_judged(label)]
+    start = time.process_time()
+    orders = [order_panels(panels) for panels in judged]
+    each = 1000 * (time.process_time() - start) / len(judged)
+    right = sum(order.indices == sorted(order.indices, reverse=True) for order in orders)
+    unsure = sum(not order.sure for order in orders)
+    print(f"order, frames given: {right} of {len(judged)} pages right, {unsure} unsure, {each:.2f} ms a page")
+    print("contours, as published:", score(root / "pages", labels, by_contours, CHANGES["as published"]))
+    for name, change in CHANGES.items():
+        print(f"find_panels, {name}:", score(root / "pages", labels, find_panels, change))
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    main(Path(sys.argv[1]))

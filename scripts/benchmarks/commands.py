@@ -9,7 +9,7 @@ from pathlib import Path
 
 import tyro
 
-from scripts.benchmarks.stopwatch import command, timed
+from scripts.benchmarks.stopwatch import time_command, time_python
 
 STORY = 'Ruby says "Where is my hat?" Bolt says "Not here." Moss looks up. Pip says 「見つけた！」 They laugh.'
 # The real Stable Diffusion VAE, and a T5 that fits beside the transformer.
@@ -37,12 +37,12 @@ def main(shards: Path, folder: Path, /, large: bool = False, python: bool = Fals
         large: The `layout` preset from a random start, with one sampling step, in place of `tiny-layout`.
         python: Call each function from a script, in place of the command line.
     """
-    source, model = str(shards.resolve()), partial(command, "reference_model", python)
+    source, model = str(shards.resolve()), partial(time_command, "reference_model", python)
     folder.mkdir(parents=True, exist_ok=True)
     os.chdir(folder)
     os.environ["HF_HUB_OFFLINE"] = "1"
     for name in ("--help", "train --help", "generate --help"):
-        timed(name, "-m", "reference_model", *name.split())
+        time_python(name, "-m", "reference_model", *name.split())
     model("prompts", shards=source, out="prompts.jsonl")
     if large:
         settings = {"shards": "encoded", "init": "random", "sample_steps": 1, **ENCODERS}
@@ -55,7 +55,7 @@ def main(shards: Path, folder: Path, /, large: bool = False, python: bool = Fals
     model("redraw", "run", "page.png", panel=2, out="page.png")
     if not large:
         model("generate, 40 pages", "run", story=" ".join([STORY] * 40), out="story.cbz")
-    timed("MangaDiffusion", "-c", IN_MEMORY.format(story=STORY), say=True)
+    time_python("MangaDiffusion", "-c", IN_MEMORY.format(story=STORY), say=True)
     model("evaluate --run", run="run", shards=source, out="scores")
     model("evaluate --images", images="scores/pages", shards=source, out="again")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import tyro
 
-from scripts.benchmarks.stopwatch import command, timed
+from scripts.benchmarks.stopwatch import time_command, time_python
 from testbed.loopback import Loopback
 
 FIRST_ROW = """
@@ -42,7 +42,7 @@ def main(release: Path, folder: Path, /, python: bool = False, build_only: bool 
         python: Call each function from a script, in place of the command line.
         build_only: Stop after the build and the rebuild.
     """
-    source, toolkit = str(release.resolve()), partial(command, "manga109story", python)
+    source, toolkit = str(release.resolve()), partial(time_command, "manga109story", python)
     folder.mkdir(parents=True, exist_ok=True)
     os.chdir(folder)
     os.environ.pop("MANGA109STORY_WORKSPACE", None)
@@ -56,13 +56,13 @@ def main(release: Path, folder: Path, /, python: bool = False, build_only: bool 
     added = sum(size for path, (size, _) in on_disk().items() if path not in before)
     print(f"the set added {added / 1e6:.0f} MB; images untouched: {on_disk('images') == images}")
     for name in ("--help", "build --help", "caption --help"):
-        timed(name, "-m", "manga109story", *name.split())
+        time_python(name, "-m", "manga109story", *name.split())
     toolkit("status")
     toolkit("use", "full")
     toolkit("link")
     toolkit("show")
-    timed("load_dataset, streaming", "-c", FIRST_ROW, say=True)
-    timed("load_dataset, cold cache", "-c", LOAD, say=True)
+    time_python("load_dataset, streaming", "-c", FIRST_ROW, say=True)
+    time_python("load_dataset, cold cache", "-c", LOAD, say=True)
     toolkit("shards", "shards")
     toolkit("export", "export")
     toolkit("compare", "full", "annotations")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from manga109story.errors import UsageError
 from manga109story.reviewing import page_view
-from manga109story.reviewing.page_view import Proof, Proofs
+from manga109story.reviewing.page_view import PageView, BookView
 from manga109story.schema import Record
 from manga109story.workspace import caption_sets, corrections
 from manga109story.workspace.corrections import Change
@@ -44,12 +44,12 @@ class _Listed(NamedTuple):
     text: str
 
 
-class Desk:
-    """Nothing is read before it is asked for, so the page opens at once however large the dataset is."""
+class Api:
+    """Books are read on demand, so the page opens at once however large the dataset is."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
-        self._on_screen = lru_cache(1)(self._read)
+        self._open_book = lru_cache(1)(self._read)
         self._lists: dict[str, tuple[_State, list[_Listed]]] = {}
         self._writing = threading.Lock()
         self._publisher = ThreadPoolExecutor(1)
@@ -68,16 +68,16 @@ class Desk:
         found = ((entry, _excerpt(text, words)) for entry, text in self._lists[book][1])
         return [entry | {"excerpt": excerpt} for entry, excerpt in found if excerpt is not None]
 
-    def page(self, book: str, page: str) -> Proof:
-        return self._on_screen(self._state(book)).of(page)
+    def page(self, book: str, page: str) -> PageView:
+        return self._open_book(self._state(book)).of(page)
 
-    def correct(self, request: Request) -> Proof:
-        """Store a correction, and start carrying it to `load_dataset`."""
+    def correct(self, request: Request) -> PageView:
+        """Store a correction, and start publishing it for `load_dataset`."""
         with self._writing:
-            proof = self.page(request.book, request.page)
-            if proof.version != request.version:
+            view = self.page(request.book, request.page)
+            if view.version != request.version:
                 raise OutdatedError("The page was changed elsewhere, and is now shown as it is. Try again.")
-            corrections.add(self.workspace, proof.page, request.change)
+            corrections.add(self.workspace, view.page, request.change)
             if self._publishing:
                 self._publishing.cancel()  # If it has not begun, the next one covers it.
             self._publishing = self._publisher.submit(self._publish)
@@ -99,8 +99,8 @@ class Desk:
 
         publish(self.workspace)
 
-    def _read(self, state: _State) -> Proofs:
-        return Proofs(self.workspace, state.book, list(state.names))
+    def _read(self, state: _State) -> BookView:
+        return BookView(self.workspace, state.book, list(state.names))
 
     def _state(self, title: str) -> _State:
         book = next((book for book in self.workspace.books() if book.title == title), None)
@@ -111,12 +111,12 @@ class Desk:
         return _State(book, tuple(names), tuple((stat.st_size, stat.st_mtime_ns) if stat else None for stat in stats))
 
 
-def _listed(proof: Proof) -> _Listed:
-    page = proof.page
+def _listed(view: PageView) -> _Listed:
+    page = view.page
     entry = page.model_dump(include={"id", "book", "file", "side", "image"})
-    entry |= {"kinds": list(dict.fromkeys(mark.kind for mark in proof.marks)), "approved": proof.approved}
+    entry |= {"kinds": list(dict.fromkeys(mark.kind for mark in view.marks)), "approved": view.approved}
     keys = [*(panel.id for panel in page.panels), page_view.STORY]
-    texts = [(column.written | column.edited).get(key, "") for column in reversed(proof.columns) for key in keys]
+    texts = [(column.written | column.edited).get(key, "") for column in reversed(view.columns) for key in keys]
     return _Listed(entry, _plain(" ".join([*texts, *(one_line(text.text) for text in page.texts), page.id])))
 
 

@@ -17,7 +17,7 @@ STORY = ""  # The story's key among panel ids, since JSON has no null keys.
 
 
 class Mark(Record):
-    """Something to know about a page. Each kind is a filter."""
+    """A note on a page, such as a failed check. The list can be filtered by each kind."""
 
     kind: Literal["failed", "flagged", "stale", "order", "checks", "corrected", "excluded"]
     note: str
@@ -34,7 +34,7 @@ class Column(Record):
     edited: dict[str, str]
 
 
-class Proof(Record):
+class PageView(Record):
     page: Page
     columns: list[Column]
     marks: list[Mark]
@@ -45,12 +45,12 @@ class Proof(Record):
 
 
 def inputs(workspace: Workspace, book: Book, names: list[str]) -> list[Path]:
-    """The files besides the book's records that `Proofs` reads."""
+    """The files besides the book's records that `BookView` reads."""
     tried = [attempts.path(workspace, name, book.title) for name in names]
     return [*tried, *(path for name in names for path in rows.inputs(workspace, book, name))]
 
 
-class Proofs:
+class BookView:
     """Everything stored about one book, read once."""
 
     def __init__(self, workspace: Workspace, book: Book, names: list[str]) -> None:
@@ -61,7 +61,7 @@ class Proofs:
         self.attempts = {name: attempts.unsettled(workspace, name, book.title) for name in names}
         self.cast = cast_of(self.records.values())
 
-    def of(self, page_id: str) -> Proof:
+    def of(self, page_id: str) -> PageView:
         if page_id not in self.records:
             raise UsageError(f"{self.title} has no page {page_id!r} in the latest build.")
         past = corrections.history(self.records[page_id], self.corrections)
@@ -71,7 +71,7 @@ class Proofs:
             caption = rows.caption_of(page, name, stored)
             marks += self._set_marks(page, name, rows.row(page, past, name, caption))
             columns.append(_column(name, caption, past))
-        return Proof(
+        return PageView(
             page=page,
             columns=columns,
             marks=marks,

@@ -17,7 +17,7 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 
 from manga109story.errors import Manga109StoryError, UsageError, first_fault
-from manga109story.reviewing.api import Desk, OutdatedError, Request
+from manga109story.reviewing.api import Api, OutdatedError, Request
 from manga109story.workspace.folder import Workspace, WorkspaceOption
 
 LOOPBACK, PORT = "127.0.0.1", 8109
@@ -49,7 +49,7 @@ def review(port: int = PORT, browser: bool = True, workspace: WorkspaceOption = 
             threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
         with suppress(KeyboardInterrupt):
             server.serve_forever()
-    server.desk.close()
+    server.api.close()
 
 
 class Server(ThreadingTCPServer):
@@ -59,7 +59,7 @@ class Server(ThreadingTCPServer):
 
     def __init__(self, workspace: Workspace, port: int) -> None:
         workspace.books()  # Refuses a workspace that has no build.
-        self.desk = Desk(workspace)
+        self.api = Api(workspace)
         try:
             super().__init__((LOOPBACK, port), Handler)
         except (OSError, OverflowError) as error:
@@ -91,21 +91,21 @@ class Handler(BaseHTTPRequestHandler):
         """Keep the terminal quiet: errors are shown in the page."""
 
     def _get(self) -> Reply:
-        desk, url = self.server.desk, urlsplit(self.path)
+        api, url = self.server.api, urlsplit(self.path)
         query = dict(parse_qsl(url.query))
         match "/index.html" if url.path == "/" else url.path:
             case "/api/books":
-                return Reply(to_json(desk.books()))
+                return Reply(to_json(api.books()))
             case "/api/pages":
-                return Reply(to_json(desk.pages(query.get("book", ""), query.get("search", ""))))
+                return Reply(to_json(api.pages(query.get("book", ""), query.get("search", ""))))
             case "/api/page":
-                return Reply(to_json(desk.page(query.get("book", ""), query.get("page", ""))))
+                return Reply(to_json(api.page(query.get("book", ""), query.get("page", ""))))
             case "/api/published":
-                desk.published()
+                api.published()
                 return Reply(b"true")
             case path if path in STATIC:
                 return Reply(STATIC[path].read_bytes(), TYPES[STATIC[path].suffix])
-            case path if STORED_IMAGE.fullmatch(path) and (image := desk.workspace.root / path[1:]).is_file():
+            case path if STORED_IMAGE.fullmatch(path) and (image := api.workspace.root / path[1:]).is_file():
                 return Reply(image.read_bytes(), TYPES[image.suffix], cache="private, max-age=86400")
         return _refusal(HTTPStatus.NOT_FOUND, "There is nothing at this address.")
 
@@ -120,7 +120,7 @@ class Handler(BaseHTTPRequestHandler):
             request = Request.model_validate_json(body)
         except ValidationError as error:
             raise UsageError(first_fault(error)) from None
-        return Reply(to_json(self.server.desk.correct(request)))
+        return Reply(to_json(self.server.api.correct(request)))
 
     def _is_from_own_page(self) -> bool:
         host = self.headers.get("Host", "")

@@ -35,4 +35,4 @@ def server(workspace):
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
-    server.desk.close()
+    server.api.close()

@@ -15,7 +15,7 @@ const HINTS = {
   order: "Click the panels in reading order. Enter keeps the rest as they are, and Esc cancels.",
 };
 
-let proof = null;
+let view = null;
 let selected = null;
 let mode = "select";
 let picked = [];
@@ -50,31 +50,31 @@ async function saveWork() {
 }
 
 async function open({ book, id }) {
-  if (id === proof?.page.id) return;
+  if (id === view?.page.id) return;
   const next = await get("page", { book, page: id });
   document.activeElement.closest("textarea")?.blur();
   await saveWork(); // Whatever was typed while the next page was on its way.
-  proof = next;
+  view = next;
   [selected, mode, picked] = [null, "select", []];
   history.replaceState(null, "", `#${new URLSearchParams({ book, id })}`);
-  list.follow(proof);
+  list.follow(view);
   draw();
 }
 
 async function correct(change, whenSaved = () => {}) {
-  const address = { book: proof.page.book, page: proof.page.id };
+  const address = { book: view.page.book, page: view.page.id };
   byId("status").textContent = "Saving…";
   try {
-    proof = await post("correct", { ...address, version: proof.version, change });
+    view = await post("correct", { ...address, version: view.version, change });
     whenSaved();
     showError(null);
     reportPublishing();
   } catch (error) {
     byId("status").textContent = "Not saved";
-    if (error.outdated) proof = await get("page", address);
+    if (error.outdated) view = await get("page", address);
     throw error;
   } finally {
-    list.follow(proof);
+    list.follow(view);
     draw();
   }
 }
@@ -88,25 +88,25 @@ function reportPublishing() {
     .finally(() => (publishing = null));
 }
 
-const isExcluded = () => proof.marks.some(({ kind }) => kind === "excluded");
-const withBox = (id, box) => proof.page.panels.map((panel) => (panel.id === id ? { ...panel, box } : panel));
+const isExcluded = () => view.marks.some(({ kind }) => kind === "excluded");
+const withBox = (id, box) => view.page.panels.map((panel) => (panel.id === id ? { ...panel, box } : panel));
 
 function draw() {
-  const { page } = proof;
+  const { page } = view;
   if (!page.panels.some(({ id }) => id === selected)) selected = null;
   viewer.show({ page: nudged ? { ...page, panels: withBox(nudged.id, nudged.box) } : page, selected, mode, picked });
-  sheet.show(proof, selected);
+  sheet.show(view, selected);
   const origins = `panels ${page.origins.panels}, order ${page.origins.order}`;
   byId("title").replaceChildren(page.book, html("span", {}, ` ${pageName(page)}`), html("small", {}, `${page.id}: ${origins}`));
   byId("hint").textContent = HINTS[mode];
-  const pressed = { order: mode === "order", add: mode === "add", approve: proof.approved, exclude: isExcluded() };
+  const pressed = { order: mode === "order", add: mode === "add", approve: view.approved, exclude: isExcluded() };
   for (const [id, on] of Object.entries(pressed)) byId(id).setAttribute("aria-pressed", on);
-  byId("undo").disabled = !proof.undoable;
+  byId("undo").disabled = !view.undoable;
   document.body.classList.toggle("left-out", isExcluded());
   document.querySelector("main").classList.toggle("wide", page.width > page.height);
 }
 
-function layOut(panels, ordered = proof.page.origins.order === "corrected") {
+function layOut(panels, ordered = view.page.origins.order === "corrected") {
   return correct({ kind: "layout", ordered, panels: panels.map(({ id, box }) => ({ id, box })) });
 }
 
@@ -121,7 +121,7 @@ function pick(id) {
     sheet.reveal();
   } else if (id !== undefined && !picked.includes(id)) {
     picked.push(id);
-    if (picked.length === proof.page.panels.length) finishOrder();
+    if (picked.length === view.page.panels.length) finishOrder();
     else draw();
   }
 }
@@ -135,7 +135,7 @@ function finishOrder() {
   const first = picked;
   const rank = ({ id }) => (first.includes(id) ? first.indexOf(id) : first.length);
   toggleMode("select");
-  inTurn(() => layOut(proof.page.panels.toSorted((a, b) => rank(a) - rank(b)), true));
+  inTurn(() => layOut(view.page.panels.toSorted((a, b) => rank(a) - rank(b)), true));
 }
 
 function place(id, box) {
@@ -147,20 +147,20 @@ function add(box) {
   toggleMode("select");
   inTurn(() => {
     selected = id;
-    return layOut([...proof.page.panels, { id, box }]);
+    return layOut([...view.page.panels, { id, box }]);
   });
 }
 
 function remove(id) {
   inTurn(async () => {
-    const rest = proof.page.panels.filter((panel) => panel.id !== id);
-    if (rest.length < proof.page.panels.length) await layOut(rest);
+    const rest = view.page.panels.filter((panel) => panel.id !== id);
+    if (rest.length < view.page.panels.length) await layOut(rest);
   });
 }
 
 function shift(id, step) {
   inTurn(async () => {
-    const { panels } = proof.page;
+    const { panels } = view.page;
     const index = panels.findIndex((panel) => panel.id === id);
     if (index < 0 || !panels[index + step]) return;
     await layOut(panels.with(index, panels[index + step]).with(index + step, panels[index]), true);
@@ -177,8 +177,8 @@ function nudge([dx, dy], resize) {
 }
 
 function nudgeNow(dx, dy, resize) {
-  const { box } = nudged ?? proof.page.panels.find(({ id }) => id === selected);
-  nudged = { id: selected, box: (resize ? resized : moved)(box, dx * NUDGE, dy * NUDGE, proof.page) };
+  const { box } = nudged ?? view.page.panels.find(({ id }) => id === selected);
+  nudged = { id: selected, box: (resize ? resized : moved)(box, dx * NUDGE, dy * NUDGE, view.page) };
   draw();
   clearTimeout(nudgePause);
   nudgePause = setTimeout(() => inTurn(() => {}), NUDGE_PAUSE_MS);
@@ -189,13 +189,13 @@ function turn(step) {
 }
 
 function enter() {
-  const { width, height } = proof.page;
+  const { width, height } = view.page;
   if (mode === "add") add([width / 3, height / 3, (2 * width) / 3, (2 * height) / 3].map(Math.round));
   else if (mode === "order") finishOrder();
 }
 
 function selectNext() {
-  const { panels } = proof.page;
+  const { panels } = view.page;
   pick(panels[(panels.findIndex(({ id }) => id === selected) + 1) % panels.length]?.id);
 }
 
@@ -207,11 +207,11 @@ const KEYS = {
   "]": () => shift(selected, 1),
   o: () => toggleMode("order"),
   a: () => toggleMode("add"),
-  e: () => sheet.focus(selected ?? proof.page.panels[0]?.id),
+  e: () => sheet.focus(selected ?? view.page.panels[0]?.id),
   s: () => sheet.focus(STORY),
-  c: () => inTurn(() => proof.approved || correct({ kind: "approval" })),
+  c: () => inTurn(() => view.approved || correct({ kind: "approval" })),
   x: () => inTurn(() => correct({ kind: "exclusion", excluded: !isExcluded() })),
-  u: () => inTurn(() => proof.undoable && correct({ kind: "undo" })),
+  u: () => inTurn(() => view.undoable && correct({ kind: "undo" })),
   m: () => byId("mask").setAttribute("aria-pressed", !document.body.classList.toggle("no-mask")),
   "/": () => byId("search").focus(),
   "?": () => byId("keys").showModal(),
@@ -228,13 +228,13 @@ function commandFor({ key, ctrlKey, metaKey, altKey, shiftKey }) {
   if (metaKey || (ctrlKey && !altKey)) return key === "z" && !shiftKey ? KEYS.u : null;
   if (key === "Enter") return mode === "select" ? null : enter;
   if (key in ARROWS) return selected && !altKey ? () => nudge(ARROWS[key], shiftKey) : null;
-  if (/^[1-9]$/.test(key)) return () => pick(proof.page.panels[key - 1]?.id);
+  if (/^[1-9]$/.test(key)) return () => pick(view.page.panels[key - 1]?.id);
   return KEYS[key];
 }
 
 addEventListener("keydown", (event) => {
   if (event.target.id === "search" && event.key === "Enter" && !event.isComposing) event.target.blur();
-  if (!proof || byId("keys").open || event.target.matches("textarea, input, select")) return;
+  if (!view || byId("keys").open || event.target.matches("textarea, input, select")) return;
   const command = commandFor(event);
   if (!command) return;
   event.preventDefault();
@@ -242,7 +242,7 @@ addEventListener("keydown", (event) => {
 });
 
 for (const button of document.querySelectorAll("[data-key]")) {
-  button.addEventListener("click", () => proof && KEYS[button.dataset.key]());
+  button.addEventListener("click", () => view && KEYS[button.dataset.key]());
 }
 
 addEventListener("beforeunload", (event) => {

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from manga109story.errors import UsageError
 from manga109story.reviewing import page_view
-from manga109story.reviewing.page_view import PageView, BookView
+from manga109story.reviewing.page_view import BookView, PageView
 from manga109story.schema import Record
 from manga109story.workspace import caption_sets, corrections
 from manga109story.workspace.corrections import Change

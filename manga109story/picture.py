@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import cycle, pairwise
 from pathlib import Path
@@ -17,7 +16,7 @@ from manga109story.errors import UsageError
 from manga109story.geometry import Box, centre, distance
 from manga109story.publishing.loader import survey
 from manga109story.schema import Page
-from manga109story.storage import files
+from manga109story.storage import files, outputs
 from manga109story.workspace import caption_sets, rows
 from manga109story.workspace.folder import Workspace, WorkspaceOption
 
@@ -58,12 +57,10 @@ def show(
         captions: The caption set, if not the default one.
     """
     space = Workspace.open(workspace)
-    out = files.output(out or space.root / "row.png")
+    out = outputs.claim(out or space.root / "row.png", _is_signed, "a picture that `show` drew", UsageError)
     kind = Image.registered_extensions().get(out.suffix.lower())
     if kind not in ("PNG", "JPEG", "WEBP"):
         raise UsageError(f"Cannot write a picture to {out}. End --out with .png, .jpg or .webp.")
-    if files.has_content(out) and not _is_ours(out):
-        raise UsageError(f"{out} exists, and `show` did not draw it. Name another file with --out.")
     name = captions or survey(space).default
     caption_sets.check_exists(space, name)
     row = _find(space, name, page_id)
@@ -76,10 +73,9 @@ def show(
     return Shown(out, row)
 
 
-def _is_ours(path: Path) -> bool:
-    with suppress(OSError), Image.open(path) as image:
+def _is_signed(path: Path) -> bool:
+    with Image.open(path) as image:
         return image.getexif().get(ExifTags.Base.Software) == SOFTWARE
-    return False
 
 
 def _find(workspace: Workspace, name: str, page_id: str | None) -> Page:

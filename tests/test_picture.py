@@ -53,7 +53,7 @@ def test_show_replaces_its_own_picture_and_no_other_file(workspace, here, name):
     assert show(out=name) == show(out=name)
     Image.new("L", (1, 1)).save(name)
     mine = (here / name).read_bytes()
-    with pytest.raises(UsageError, match="did not draw it"):
+    with pytest.raises(UsageError, match="not a picture that `show` drew"):
         show(out=name)
     assert (here / name).read_bytes() == mine
 

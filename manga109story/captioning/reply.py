@@ -1,20 +1,15 @@
 """Reading a captioner's reply. The wrapping is forgiven; any doubt about which caption is whose is not."""
 
-import json
 import re
-from itertools import islice
 from typing import Annotated, Any, NamedTuple, get_args
 
-from pydantic import AfterValidator, BaseModel, ValidationError
+from pydantic import AfterValidator, BaseModel
 
-from manga109story.errors import first_fault
 from manga109story.llm.chat import Answer
 from manga109story.llm.faults import Refused, Rejected
+from manga109story.llm.json_reply import QUOTED, excerpt, read_json
 from manga109story.schema import Flag
 
-QUOTED = 120  # Characters of a bad reply that its reason shows.
-MOST_OBJECTS = 500  # Places where JSON is looked for, which bounds the time that a degenerate reply takes.
-OBJECT_START = re.compile(r'\{\s*"')
 WHOLE_SENTENCES = re.compile(r""".*(?:[^\d\W][.!?]+["'”」]?(?=\s|\Z)|[。！？][」』]?)""", re.DOTALL)
 REFUSAL = re.compile(
     r"\W*+((I['’]m|I am) (sorry|afraid)|sorry|I apologi[sz]e|unfortunately)?\W*+(but )?"
@@ -78,9 +73,9 @@ def read_page(answer: Answer, count: int) -> Reply:
     if answer.cut_off:
         raise Unusable("the reply was cut off at the token limit")
     try:
-        form = _Form.model_validate(_only_object(answer.text))
-    except ValidationError as error:
-        raise Unusable(f"the reply has the wrong form ({first_fault(error)})") from None
+        form = read_json(answer.text, _Form)
+    except ValueError as error:
+        raise Unusable(str(error)) from None
     panels = sorted(form.panels, key=lambda panel: panel.number)
     _check_numbers([panel.number for panel in panels], count)
     return Reply([panel.caption for panel in panels], form.story, _flags(form.flags))
@@ -103,34 +98,9 @@ def read_sentences(answer: Answer) -> str:
 
 def _check_given(answer: Answer) -> None:
     if answer.refusal or (REFUSAL.match(answer.text) and '"panels"' not in answer.text):
-        raise Refused(f"the model refused: {_quoted(answer.refusal or answer.text)}")
+        raise Refused(f"the model refused: {excerpt(answer.refusal or answer.text)}")
     if not answer.text and not answer.cut_off:
         raise Unusable("the reply was empty")
-
-
-def _only_object(text: str) -> dict[str, Any]:
-    """The one JSON object with panels, whatever fences or chatter surround it."""
-    decoder = json.JSONDecoder(strict=False, object_pairs_hook=_without_repeats)
-    found = []
-    for start in islice(OBJECT_START.finditer(text), MOST_OBJECTS):
-        try:
-            candidate = decoder.raw_decode(text, start.start())[0]
-        except (ValueError, RecursionError):
-            continue
-        if "panels" in candidate and candidate not in found:
-            found.append(candidate)
-    if not found:
-        raise Unusable(f"the reply is not the JSON that was asked for: {_quoted(text)}")
-    if len(found) > 1:
-        raise Unusable("the reply holds several different answers")
-    return found[0]
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = dict(pairs)
-    if len(found) < len(pairs):
-        raise ValueError("a key is repeated")
-    return found
 
 
 def _check_numbers(numbers: list[int], count: int) -> None:
@@ -160,7 +130,3 @@ def _raised(item: Any) -> list[str]:
         return [f"{name.lower()} {word}" for name, value in item.items() for word in _raised(str(value or ""))]
     phrase = NEGATED.sub("", str(item or "").lower()).strip()
     return [] if NO_FLAG.match(phrase) else [phrase]
-
-
-def _quoted(text: str) -> str:
-    return repr(" ".join(text.split())[:QUOTED])

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 import tyro
 
@@ -18,6 +18,7 @@ from manga109story.captioning.preview import DryRun
 from manga109story.captioning.report import Report
 from manga109story.captioning.selection import Selection, select
 from manga109story.errors import Manga109StoryError, UsageError
+from manga109story.llm.options import ServerOptions, check_keywords
 from manga109story.publishing.loader import publish
 from manga109story.storage import files
 from manga109story.workspace import caption_sets
@@ -30,10 +31,6 @@ def caption(
     name: str,
     /,
     *,
-    model: str | None = None,
-    base_url: str | None = None,
-    local: bool = False,
-    api_key_env: str | None = None,
     limit: int | None = None,
     pages: Sequence[str] = (),
     redo_review: bool = False,
@@ -52,6 +49,7 @@ def caption(
     dry_run: bool = False,
     yes: bool = False,
     workspace: WorkspaceOption = None,
+    **server: Unpack[ServerOptions],
 ) -> Report | DryRun:
     """Have a multimodal model write a caption for each panel and a story for each page.
 
@@ -59,11 +57,6 @@ def caption(
 
     Args:
         name: The caption set, as in load_dataset("manga109story", NAME).
-        model: The model's name at the server, or with --local its name on the Hub or its folder.
-        base_url: An OpenAI-compatible server, such as https://api.openai.com/v1. Else $OPENAI_BASE_URL.
-        local: Run the model here, with transformers.
-        api_key_env: The environment variable that holds this server's key. $OPENAI_API_KEY goes only to OpenAI and
-            to $OPENAI_BASE_URL.
         limit: Caption a sample of so many pages, from all books and the same for every model.
         pages: Caption only the pages with these ids.
         redo_review: Also ask again where the order, a box or a speaker changed after captioning.
@@ -82,6 +75,7 @@ def caption(
         dry_run: Show the first request and the estimate. Send and store nothing.
         yes: Send to another machine without asking.
     """
+    check_keywords(server, ServerOptions)
     _check_numbers(limit, concurrency, timeout)
     space = Workspace.open(workspace)
     caption_sets.check_name(space, name)
@@ -93,7 +87,8 @@ def caption(
         "max_tokens": max_tokens,
         "reasoning_effort": reasoning_effort,
     }
-    options = Options(model, settings, base_url, local, api_key_env, batch, input_price, output_price, budget)
+    where = server.get("base_url"), server.get("local", False), server.get("api_key_env")
+    options = Options(server.get("model"), settings, *where, batch, input_price, output_price, budget)
     selection = select(space, name, limit, pages, redo_review)
     if dry_run:
         return preview.dry_run(plan(space, name, options), selection, _count(selection))

@@ -32,9 +32,11 @@ def connect(model: str, address: Address | None, timeout: float = TIMEOUT) -> Mo
 
 @contextmanager
 def asking(
-    model: str, *, base_url: str | None = None, local: bool = False, api_key_env: str | None = None
+    model: str | None = None, *, base_url: str | None = None, local: bool = False, api_key_env: str | None = None
 ) -> Iterator[Callable[[str], str]]:
     """Yields a function from a prompt to its reply. One that ran into the token limit is returned as far as it got."""
+    if not model:
+        raise UsageError("Name the model with --model.")
     with closing(connect(model, destination(base_url, local, api_key_env))) as connected:
 
         def ask(prompt: str) -> str:

@@ -250,3 +250,9 @@ def test_japanese_options_arrive_whole_from_a_locale_that_is_not_utf8(run, serve
     model, language = (word.encode().decode("ascii", "surrogateescape") for word in ("モデル", "日本語"))
     assert run(limit=1, model=model, language=language).captioned == run(limit=2, model=model).captioned == 1
     assert server.requests[1].body["model"] == "モデル" and "in 日本語" in server.requests[1].text
+
+
+def test_a_mistyped_keyword_is_refused(run, server):
+    with pytest.raises(TypeError, match="api_key"):
+        run(api_key="sk-pasted")
+    assert not server.requests

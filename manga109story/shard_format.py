@@ -1,5 +1,6 @@
 """What a folder of WebDataset shards holds. The toolkit writes it and the model reads it. See docs/shards.md."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.request import urlopen
@@ -10,11 +11,15 @@ from manga109story.errors import Manga109StoryError, UsageError, check_format, f
 from manga109story.schema import Record, Split, Versioned
 from manga109story.storage import files
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 MAX_PANELS = 8  # The paper's K.
 MAX_MANIFEST_BYTES = 16 << 20  # That of all of Manga109 takes about 50 kB.
 TIMEOUT_SECONDS = 60
+
+
+class OtherShards(Manga109StoryError):
+    """A folder of shards does not hold the version that was asked for."""
 
 
 class Shard(Record):
@@ -36,6 +41,9 @@ class ShardManifest(Record):
     digest: str
     """The identity of all the content: images, boxes, captions and their order."""
     splits: dict[Split, list[Shard]]
+    train_books: list[str] = []
+    """The books with a page in `train`. Format 1 did not record them."""
+    validation_books: list[str] = []
     test_books: list[str] = []
     test_pages: list[str] = []
     """The ids of the test pages. The build fixes them, whatever the captioner."""
@@ -67,9 +75,26 @@ def locate(location: Path | str, file: str) -> str:
     return str(files.named(text).absolute() / file)
 
 
-def read_manifest(location: Path | str) -> ShardManifest:
-    """The manifest of the shards in a folder or at an http(s) URL."""
-    source = locate(location, MANIFEST)
+def kept_name(digest: str) -> str:
+    """The file beside `MANIFEST` that keeps a manifest after a later one has replaced it."""
+    return f"manifest-{files.slug(digest)}.json"
+
+
+def read_manifest(location: Path | str, digest: str | None = None) -> ShardManifest:
+    """The manifest of the shards in a folder or at an http(s) URL: the current one, or the one with this digest."""
+    current = _read(locate(location, MANIFEST))
+    if digest in (None, current.digest):
+        return current
+    source = locate(location, kept_name(str(digest)))
+    with suppress(Manga109StoryError):
+        if (earlier := _read(source)).digest == digest:
+            return earlier
+    raise OtherShards(
+        f"{location} holds other shards than those of digest {digest}: {source} does not give them."
+    )
+
+
+def _read(source: str) -> ShardManifest:
     again = "Write the shards with `manga109story shards`."
     try:
         with urlopen(source, timeout=TIMEOUT_SECONDS) if is_url(source) else Path(source).open("rb") as file:

@@ -25,8 +25,8 @@ def test_a_url_reads_like_a_folder(tmp_path):
 
 
 def test_a_newer_format_is_refused_by_name(tmp_path):
-    write(tmp_path, format=2, novelty=True)
-    with pytest.raises(Manga109StoryError, match="shard format 2"):
+    write(tmp_path, format=3, novelty=True)
+    with pytest.raises(Manga109StoryError, match="shard format 3"):
         read_manifest(tmp_path)
 
 

@@ -1,30 +1,28 @@
 """The `shards` command: a caption set as WebDataset tars for training. See docs/shards.md."""
 
-import io
 import math
-import tarfile
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
+from manga109story import shard_folder
 from manga109story.cli.progress import progress
 from manga109story.errors import Manga109StoryError, UsageError
-from manga109story.publishing import shard_folder
 from manga109story.publishing.loader import survey
 from manga109story.schema import SPLITS, Page, Split
 from manga109story.shard_format import MAX_PANELS, Shard, ShardManifest, is_url, locate
-from manga109story.storage import files
+from manga109story.storage import files, locks
 from manga109story.workspace import caption_sets, rows
 from manga109story.workspace.caption_sets import ANNOTATIONS
 from manga109story.workspace.folder import Workspace, WorkspaceOption
 
 PAGES_PER_SHARD = 250  # About 75 MB of Manga109.
 MIN_SHARDS = 8  # So that even a small dataset has some for several workers, and an order of shards to shuffle.
-COPY_BYTES = 1 << 20  # A whole page in one write.
 WRITERS = 4  # Threads. Most of their time goes to the disk and to SHA-256, which release the GIL.
-SPOOL = "records"
+NAMED = 10  # How many excluded pages a message names.
 UNCAPTIONED = "without a caption for every panel"
 
 
@@ -42,6 +40,8 @@ class Selection:
     samples: dict[Split, list[Sample]] = field(default_factory=lambda: {split: [] for split in SPLITS})
     captioners: set[str] = field(default_factory=set)
     test_pages: list[str] = field(default_factory=list)
+    train_books: list[str] = field(default_factory=list)
+    excluded: set[str] = field(default_factory=set)
     left_out: Counter[str] = field(default_factory=Counter)
 
 
@@ -49,18 +49,35 @@ class Selection:
 class Sharded:
     folder: Path
     manifest: ShardManifest
+    earlier: shard_folder.Earlier
+    removed: bool
+    """Whether `earlier` was deleted."""
+    excluded: list[str]
+    """Pages that are excluded now, and still in the earlier tars."""
 
     def __str__(self) -> str:
         manifest = self.manifest
         lines = [f"Wrote the caption set {manifest.captions!r} to {self.folder}"]
         lines += [
-            f"  {split}: {manifest.pages(split)} pages in {len(tars)} shards" for split, tars in manifest.splits.items()
+            f"  {split}: {manifest.pages(split)} pages in {len(tars)} shards"
+            for split, tars in manifest.splits.items()
+            if tars
         ]
         lines += [f"  left out, {reason}: {count}" for reason, count in manifest.left_out.items()]
         if manifest.uncaptioned_test_pages:
             lines.append(f"Test pages that lack a caption: {', '.join(manifest.uncaptioned_test_pages)}")
         if not manifest.pages("train"):
             lines.append("There is no training page, so these shards serve only for evaluation.")
+        if self.earlier and self.removed:
+            lines.append(f"Removed the earlier versions, and freed {self.earlier.size / 1e6:,.1f} MB.")
+        elif self.earlier:
+            lines.append(str(self.earlier))
+        if self.excluded:
+            named = ", ".join(self.excluded[:NAMED]) + (", ..." if len(self.excluded) > NAMED else "")
+            lines.append(
+                f"The earlier tars still hold {len(self.excluded)} page(s) that were excluded since ({named}), "
+                "and a run that resumes trains on them. Remove those tars before you pass the folder on."
+            )
         return "\n".join(lines)
 
 
@@ -71,14 +88,16 @@ def shards(
     keep_flagged: bool = False,
     pages_per_shard: int = PAGES_PER_SHARD,
     workspace: WorkspaceOption = None,
+    remove_earlier: bool = False,
 ) -> Sharded:
     """Write WebDataset shards for training, with a manifest.
 
     Args:
-        folder: Where to write. The shards of an earlier run there are replaced.
+        folder: Where to write. Earlier shards there stay, for the runs that began on them.
         captions: The caption set, if not the default one.
         keep_flagged: Train also on pages that the captioner flagged as sexual or graphically violent.
         pages_per_shard: The most pages in one shard.
+        remove_earlier: Delete the folder's earlier shards. A run that began on them cannot go on.
     """
     if pages_per_shard < 1:
         raise UsageError("--pages-per-shard must be at least 1.")
@@ -88,17 +107,19 @@ def shards(
     space = Workspace.open(workspace)
     with space.locked():
         name = _caption_set(space, captions)
-        with shard_folder.staging(folder) as stage:
-            with (stage / SPOOL).open("wb") as spool:
-                selection = _select(space, name, keep_flagged, spool)
-            plan = {split: _deal(split, samples, pages_per_shard) for split, samples in selection.samples.items()}
-            tars = {file: samples for each in plan.values() for file, samples in each.items()}
-            shard_folder.check_free(folder, tars)
-            written = _write_all(stage, tars, space)
-            splits = {split: [written[file] for file in each] for split, each in plan.items()}
+        folder.mkdir(parents=True, exist_ok=True)
+        with locks.held(folder / shard_folder.LOCK, f"Another command is writing to {folder}. Wait for it to end."):
+            shard_folder.prepare(folder)
+            with files.scratch(folder) as spool:
+                with spool.open("wb") as file:
+                    selection = _select(space, name, keep_flagged, file)
+                splits = _write(folder, selection, pages_per_shard, spool, space)
             manifest = _manifest(space, name, selection, splits)
-            shard_folder.commit(folder, manifest)
-    return Sharded(folder, manifest)
+            earlier = shard_folder.commit(folder, manifest)
+            if remove_earlier:
+                earlier.remove()
+    excluded = selection.excluded & earlier.page_ids() if selection.excluded and not remove_earlier else set()
+    return Sharded(folder, manifest, earlier, remove_earlier, sorted(excluded))
 
 
 def _caption_set(space: Workspace, asked: str | None) -> str:
@@ -132,6 +153,9 @@ def _select(space: Workspace, name: str, keep_flagged: bool, spool: IO[bytes]) -
     for book in space.books():
         pages = rows.paired(space, book, name)
         selection.left_out += Counter({"excluded in review": book.pages - len(pages)})
+        if len(pages) < book.pages:
+            selection.excluded |= {page.id for page in space.records(book)} - {page.id for page, _ in pages}
+        trained_on = len(selection.samples["train"])
         for page, row in pages:
             if reason := _unfit(page):
                 selection.left_out[reason] += 1
@@ -145,6 +169,8 @@ def _select(space: Workspace, name: str, keep_flagged: bool, spool: IO[bytes]) -
             else:
                 selection.samples[book.split].append(_spooled(row, spool))
                 selection.captioners.add(row.captioner or name)
+        if len(selection.samples["train"]) > trained_on:
+            selection.train_books.append(book.title)
     if not any(selection.samples.values()):
         reasons = "; ".join(f"{reason}: {count}" for reason, count in selection.left_out.items())
         raise Manga109StoryError(f"The set {name!r} leaves no page to write ({reasons}). See `manga109story status`.")
@@ -156,44 +182,34 @@ def _spooled(row: Page, spool: IO[bytes]) -> Sample:
     return Sample(row.id, row.image, start=spool.tell(), size=spool.write(record))
 
 
-def _deal(split: Split, samples: list[Sample], pages_per_shard: int) -> dict[str, list[Sample]]:
+def _deal(samples: list[Sample], pages_per_shard: int) -> list[list[Sample]]:
     """Shuffle by a digest of the ids, which is the same everywhere, and deal the pages out like cards."""
     mixed = sorted(samples, key=lambda sample: files.digest(sample.id))
     count = max(math.ceil(len(mixed) / pages_per_shard), min(len(mixed), MIN_SHARDS))
-    return {f"{split}-{index:06}.tar": mixed[index::count] for index in range(count)}
+    return [mixed[index::count] for index in range(count)]
 
 
-def _write_all(stage: Path, tars: dict[str, list[Sample]], space: Workspace) -> dict[str, Shard]:
-    written = {}
-    with ThreadPoolExecutor(WRITERS) as pool, progress("Writing shards", sum(map(len, tars.values()))) as advance:
-        for shard in pool.map(lambda file: _write(stage / file, tars[file], space), tars):
-            written[shard.file] = shard
+def _write(
+    folder: Path, selection: Selection, pages_per_shard: int, spool: Path, space: Workspace
+) -> dict[Split, list[Shard]]:
+    plan = [(split, tar) for split, samples in selection.samples.items() for tar in _deal(samples, pages_per_shard)]
+
+    def write(split: Split, samples: list[Sample]) -> tuple[Split, Shard]:
+        return split, shard_folder.write_tar(folder, split, _members(samples, spool, space))
+
+    splits: dict[Split, list[Shard]] = {split: [] for split in SPLITS}
+    with ThreadPoolExecutor(WRITERS) as pool, progress("Writing shards", sum(len(tar) for _, tar in plan)) as advance:
+        for split, shard in pool.map(lambda each: write(*each), plan):
+            splits[split].append(shard)
             advance(shard.pages)
-    return written
+    return splits
 
 
-def _write(path: Path, samples: list[Sample], space: Workspace) -> Shard:
-    with files.atomic(path) as partial:
-        with tarfile.TarFile(partial, "w", copybufsize=COPY_BYTES) as tar, path.with_name(SPOOL).open("rb") as spool:
-            for sample in samples:
-                spool.seek(sample.start)
-                _add(tar, f"{sample.id}.jpg", _image(space, sample))
-                _add(tar, f"{sample.id}.json", spool.read(sample.size))
-        files.sync(partial)
-    return Shard(file=path.name, pages=len(samples), digest=files.sha256(path))
-
-
-def _image(space: Workspace, sample: Sample) -> bytes:
-    path = space.root / sample.image
-    if not path.exists():
-        raise Manga109StoryError(f"{path}, the image of {sample.id}, is missing. Run `manga109story build` again.")
-    return path.read_bytes()
-
-
-def _add(tar: tarfile.TarFile, name: str, content: bytes) -> None:
-    member = tarfile.TarInfo(name)  # Its time, owner and mode are constants, which keeps the bytes the same.
-    member.size = len(content)
-    tar.addfile(member, io.BytesIO(content))
+def _members(samples: list[Sample], spool: Path, space: Workspace) -> Iterator[dict[str, Any]]:
+    with spool.open("rb") as records:
+        for sample in samples:
+            records.seek(sample.start)
+            yield {"__key__": sample.id, "jpg": space.read(sample.image), "json": records.read(sample.size)}
 
 
 def _manifest(space: Workspace, name: str, selection: Selection, splits: dict[Split, list[Shard]]) -> ShardManifest:
@@ -201,8 +217,10 @@ def _manifest(space: Workspace, name: str, selection: Selection, splits: dict[Sp
     return ShardManifest(
         captions=name,
         captioners=sorted(selection.captioners),
-        digest=files.digest({shard.file: shard.digest for tars in splits.values() for shard in tars}),
+        digest=files.digest([(shard.file, shard.digest) for tars in splits.values() for shard in tars]),
         splits=splits,
+        train_books=selection.train_books,
+        validation_books=[book.title for book in space.books() if book.split == "validation"],
         test_books=[book.title for book in space.books() if book.split == "test"],
         test_pages=selection.test_pages,
         uncaptioned_test_pages=[page for page in selection.test_pages if page not in written],

@@ -12,10 +12,12 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
-from manga109story.errors import UsageError
+from manga109story.errors import Damaged, UsageError
 
 MEGABYTE = 2**20
 PARTIAL = ".partial"
+PARTIAL_NAME = re.compile(rf"\.[0-9a-f]{{16}}\{PARTIAL}")
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp932", "cp1252")  # cp932 is Shift JIS.
 PLAIN_NAME = re.compile(r"(?=.{1,80}\Z)\w+(-\w+)*", re.ASCII)
 
 
@@ -81,24 +83,41 @@ def slug(name: str) -> str:
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a path to write to, which replaces `path` only when the block ends without an error."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{secrets.token_hex(8)}{PARTIAL}")
+def scratch(folder: Path) -> Iterator[Path]:
+    """Yield a new hidden path in a folder. What is still there when the block ends is deleted."""
+    folder.mkdir(parents=True, exist_ok=True)
+    partial = folder / f".{secrets.token_hex(8)}{PARTIAL}"
     try:
         yield partial
-        partial.replace(path)
     except OSError as error:
-        if error.errno == errno.ENOSPC:  # A failed write does not say which disk is full.
-            error.filename = str(path)
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):  # A failed write does not say which disk is full.
+            error.filename = str(folder)
         raise
     finally:
-        partial.unlink(missing_ok=True)
+        if partial.exists():
+            partial.unlink()
 
 
-def write(path: Path, content: bytes | str) -> None:
+def remove_partials(folder: Path) -> None:
+    """Delete the scratch files that a killed command left in a folder."""
+    for path in folder.glob(f".*{PARTIAL}"):
+        if PARTIAL_NAME.fullmatch(path.name):
+            path.unlink()
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a path to write to, which replaces `path` only when the block ends without an error."""
+    with scratch(path.parent) as partial:
+        yield partial
+        partial.replace(path)
+
+
+def write(path: Path, content: bytes | str, *, synced: bool = False) -> None:
     with atomic(path) as partial:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
+        if synced:
+            sync(partial)
 
 
 def sync(path: Path) -> None:
@@ -107,15 +126,29 @@ def sync(path: Path) -> None:
         os.fsync(file.fileno())
 
 
-def read_typed(path: Path | str, longest: int) -> str:
-    """The text of a file that a user typed, of at most so many characters."""
+def decode(content: bytes) -> str:
+    """The text of a file saved as UTF-8, UTF-16, Shift JIS or Windows-1252. Anything else raises `Damaged`."""
+    import chardet
+
+    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=ENCODINGS, no_match_encoding="cp932")
     try:
-        with named(path).open(encoding="utf-8-sig") as file:
-            text = file.read(longest + 1)
+        return content.decode(found["encoding"] or "utf-8")
     except UnicodeDecodeError:
-        text = None
-    if text is None or "\0" in text:  # UTF-16 of plain English decodes, with a zero after each letter.
-        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+        raise Damaged("it is not text in UTF-8, UTF-16, Shift JIS or Windows-1252") from None
+
+
+def read_typed(path: Path | str, longest: int) -> str:
+    """The text of a file that a user typed, of at most so many characters, with every line break as a newline."""
+    too_long = UsageError(f"{path} has over {longest:,} characters. Shorten it, or split it into parts.")
+    most_bytes = 4 * (longest + 1)  # No character or byte order mark takes more than four.
+    with named(path).open("rb") as file:
+        content = file.read(most_bytes + 1)
+    if len(content) > most_bytes:
+        raise too_long
+    try:
+        text = decode(content).replace("\r\n", "\n").replace("\r", "\n")
+    except Damaged as cause:
+        raise UsageError(f"{path} cannot be read: {cause}. Save it as plain text in UTF-8.") from None
     if len(text) > longest:
-        raise UsageError(f"{path} has over {longest:,} characters. Shorten it, or split it into parts.")
+        raise too_long
     return text

@@ -74,12 +74,23 @@ class Workspace:
         return locks.held(self.root / "workspace.lock", busy, wait=True)
 
     def store(self, folder: str, content: bytes, suffix: str) -> str:
-        """Keep content once, named by its digest. Returns its path relative to the workspace."""
+        """Keep content once, named by its digest, and repair a damaged copy. Returns its path in the workspace."""
         key = files.digest(content)
         name = f"{folder}/{key[:2]}/{key}{suffix}"
-        if not (self.root / name).exists():
-            files.write(self.root / name, content)
+        path = self.root / name
+        if not path.exists() or path.read_bytes() != content:
+            files.write(path, content)
         return name
+
+    def read(self, name: str) -> bytes:
+        """What `store` kept under this name. A file that is missing or has changed is an error."""
+        path = self.root / name
+        if not path.exists():
+            raise Manga109StoryError(f"{path} is missing. Run `manga109story build` again.")
+        content = path.read_bytes()
+        if files.digest(content) != path.stem:
+            raise Manga109StoryError(f"{path} is damaged. Delete it and run `manga109story build` again.")
+        return content
 
     @property
     def manifest(self) -> Path:
@@ -93,8 +104,4 @@ class Workspace:
 
     def records(self, book: Book) -> list[Page]:
         """A book's pages as they were built, without captions or corrections."""
-        path = self.root / book.records
-        content = path.read_bytes()
-        if files.digest(content) != path.stem:
-            raise Manga109StoryError(f"{path} is damaged. Delete it and run `manga109story build` again.")
-        return [Page.model_validate_json(line) for line in content.splitlines()]
+        return [Page.model_validate_json(line) for line in self.read(book.records).splitlines()]

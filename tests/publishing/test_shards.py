@@ -10,10 +10,9 @@ import webdataset
 
 import manga109story
 from manga109story.errors import Manga109StoryError, UsageError
-from manga109story.publishing import shard_folder
 from manga109story.publishing.shards import UNCAPTIONED, shards
 from manga109story.schema import Page
-from manga109story.shard_format import read_manifest
+from manga109story.shard_format import OtherShards, read_manifest
 from manga109story.workspace import corrections
 from tests import made_up
 
@@ -37,6 +36,11 @@ def keys(folder, split):
 
 def contents(folder):
     return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+def assert_true(folder, manifest):
+    for shard in itertools.chain(*manifest.splits.values()):
+        assert hashlib.sha256(Path(folder, shard.file).read_bytes()).hexdigest() == shard.digest
 
 
 def test_a_sample_is_the_stored_image_and_the_row(space, tmp_path):
@@ -117,15 +121,57 @@ def test_a_finished_set_is_the_default(space):
     assert shards("out").manifest.captions == "m"
 
 
-def test_a_rerun_removes_its_stale_tars_and_nothing_else(space):
-    shards("out", pages_per_shard=1)
+def test_a_rerun_keeps_the_earlier_version_and_names_the_excluded_pages_in_it(space):
+    first = shards("out").manifest
+    before = contents("out")
+    assert not shards("out").earlier
+    assert contents("out") == before
+    corrections.add(space, PAGES[0], corrections.Exclusion(excluded=True))
+    second = shards("out")
+    assert read_manifest("out") == second.manifest != first
+    assert read_manifest("out", first.digest) == first
+    assert_true("out", first)
+    assert "A-0" not in keys("out", "train")
+    assert second.excluded == ["A-0"]
+    assert "1 earlier version(s)" in str(second)
+    assert "excluded since (A-0)" in str(second)
+
+
+def test_removing_earlier_versions_removes_nothing_else(space):
+    first = shards("out", pages_per_shard=1).manifest
     Path("out/train-999999.tar").write_text("mine")
     shards("out")
+    assert "freed" in str(shards("out", remove_earlier=True))
     shards("fresh")
     assert contents("out") == contents("fresh") | {"train-999999.tar": b"mine"}
+    with pytest.raises(OtherShards, match=first.digest):
+        read_manifest("out", first.digest)
 
 
-@pytest.mark.parametrize("name", ["manifest.json", "train-000000.tar", ".gitignore"])
+def test_shards_of_format_1_stay_readable_after_a_rerun_until_they_are_removed(space):
+    shutil.unpack_archive(Path(__file__).parents[1] / "stored" / "format-1.zip", "old")
+    first = read_manifest("old/shards")
+    shards("old/shards")
+    assert read_manifest("old/shards", first.digest) == first
+    assert_true("old/shards", first)
+    shards("old/shards", remove_earlier=True)
+    assert not Path("old/shards/train-000000.tar").exists()
+
+
+def test_the_manifest_names_the_books_that_are_trained_on(space):
+    for page in PAGES[12:]:
+        made_up.caption(space, "m", page)
+    assert shards("out", "m").manifest.train_books == ["B"]
+
+
+def test_a_rerun_repairs_a_damaged_tar(space):
+    manifest = shards("out").manifest
+    Path("out", manifest.splits["train"][0].file).write_bytes(b"")
+    shards("out")
+    assert_true("out", manifest)
+
+
+@pytest.mark.parametrize("name", ["manifest.json", ".gitignore"])
 def test_a_foreign_file_in_the_way_is_refused(space, name):
     Path("out").mkdir()
     Path("out", name).write_text("mine")
@@ -143,7 +189,7 @@ def test_a_failed_run_keeps_the_old_shards(space):
     assert contents("out") == before
 
 
-def test_a_kill_at_any_rename_leaves_a_true_manifest_or_none_and_a_rerun_mends_it(space, monkeypatch):
+def test_a_kill_at_any_rename_leaves_a_true_manifest_and_a_rerun_mends_it(space, monkeypatch):
     shards("out", pages_per_shard=2)
     made_up.built(space.root, PAGES[:2])
     moments, replace, still = [], Path.replace, threading.Lock()
@@ -158,11 +204,8 @@ def test_a_kill_at_any_rename_leaves_a_true_manifest_or_none_and_a_rerun_mends_i
         shards("out")
     assert len(moments) > 3
     for folder in moments:
-        if Path(folder, "manifest.json").exists():
-            for shard in read_manifest(folder).splits["train"]:
-                assert hashlib.sha256(Path(folder, shard.file).read_bytes()).hexdigest() == shard.digest
+        assert_true(folder, read_manifest(folder))
         shards(folder)
-        assert not Path(folder, shard_folder.STAGE).exists()
         assert contents(folder) == contents("out")
 
 

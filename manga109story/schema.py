@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from manga109story.geometry import Box
 
 Side = Literal["right", "left", "whole"]
-Split = Literal["train", "test"]
+Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
 Direction = Literal["rtl", "ltr"]
 Origin = Literal["annotated", "detected", "corrected"]

@@ -89,9 +89,7 @@ def read_manifest(location: Path | str, digest: str | None = None) -> ShardManif
     with suppress(Manga109StoryError):
         if (earlier := _read(source)).digest == digest:
             return earlier
-    raise OtherShards(
-        f"{location} holds other shards than those of digest {digest}: {source} does not give them."
-    )
+    raise OtherShards(f"{location} holds other shards than those of digest {digest}: {source} does not give them.")
 
 
 def _read(source: str) -> ShardManifest:

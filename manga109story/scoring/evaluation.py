@@ -1,91 +1,143 @@
-"""Scoring a system's pages. The real test pages, and as many training pages, go the same way beside them."""
+"""Scoring a system's pages. The real test pages, and as many training pages, are scored beside them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
-import numpy as np
-import torch
-from accelerate.utils import gather_object
 from PIL import Image
 
+from manga109story import shard_reader
+from manga109story.cli.progress import progress
+from manga109story.errors import Manga109StoryError
 from manga109story.schema import Page, Split
-from manga109story.scoring import metrics
-from manga109story.scoring.layout_metrics import Reading, layout_scores, read_page
-from manga109story.scoring.report import Score
+from manga109story.scoring import CLIP, DINO, SCORED_SIZE
+from manga109story.scoring.metrics import METRICS, Distance, Metric
+from manga109story.scoring.report import Evaluation, Score, claim_folder
+from manga109story.scoring.sample import NotComputed, Sample
 from manga109story.scoring.systems import System
-from manga109story.stories.layouts import layout_of
-from reference_model import data
-from reference_model.canvas import masks, to_canvases, to_image
-from reference_model.config import PAPER
-from reference_model.pipeline import default_device
-from reference_model.processes import spread
+from manga109story.shard_format import ShardManifest, read_manifest
+from manga109story.storage import files
+from manga109story.stories.layouts import layout_of, to_box
 
 Pages = list[tuple[Page, Image.Image]]
+Readings = list[dict[str, Any]]  # For each page, what each metric read.
+Spread = Callable[[str, Callable[[Any], Any], Sequence[Any]], list[Any]]
+"""Takes a job's name, a function and items, and returns the function's result for each item, in order."""
 
 
-class Seen(NamedTuple):
-    image: Image.Image
-    reading: Reading
-    features: dict[str, np.ndarray]
+@dataclass(frozen=True)
+class Job:
+    source: Path
+    """The run or the folder of pictures that is scored."""
+    folder: Path
+    manifest: ShardManifest
+    test: Pages
+    training: Pages
+    """As many as the test pages, because a Fréchet distance's bias depends on their number."""
+
+    @property
+    def ids(self) -> list[str]:
+        return [page.id for page, _ in self.test]
 
 
-class Scored(NamedTuple):
-    metrics: dict[str, Score]
-    drawn: list[Image.Image]
-    layout_size: tuple[int, int]
+def plan(shards: Path | str, source: Path, out: Path | str | None = None, limit: int | None = None) -> Job:
+    """Read the pages to score. Raises if there are none, or if the results would replace what they must not."""
+    manifest = read_manifest(shards)
+    if not manifest.pages("test"):
+        raise Manga109StoryError(f"{shards} has no test pages. Build with --test-books, and write the shards again.")
+    folder = files.named(out or Path("evaluation", source.name))
+    claim_folder(folder, source)
+    test = _first_pages(shards, "test", limit)
+    return Job(source, folder, manifest, test, _first_pages(shards, "train", len(test)))
 
 
-def first_pages(shards: Path | str, split: Split, limit: int | None) -> Pages:
-    return [(page, data.resized(image, PAPER)) for page, image in islice(data.pages(shards, split), limit)]
+def in_one_process(job: str, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    results = []
+    with progress(job, len(items)) as advance:
+        for item in items:
+            results.append(work(item))
+            advance(1)
+    return results
 
 
-def score(system: System, test: Pages, reference: Pages, inception: Path | str | None, clip: str, dino: str) -> Scored:
-    size = system.size if system.size[1] < PAPER.page_height else PAPER.size
-    networks, reasons = metrics.load_networks(inception, clip, dino, default_device())
-    reasons = dict(gather_object(list(reasons.items())))  # One node may lack what another has.
+def run(
+    job: Job,
+    system: System,
+    inception: Path | str | None = None,
+    clip: str = CLIP,
+    dino: str = DINO,
+    spread: Spread = in_one_process,
+    saves: bool = True,
+) -> Evaluation | None:
+    """Score the system and save the results. When `spread` shares the pages among processes, only one `saves`."""
+    from manga109story.scoring.networks import load_networks  # It imports torch.
 
-    @torch.no_grad()
-    def see(page: Page, image: Image.Image, canvases: Sequence[Image.Image] | None = None) -> Seen:
-        """The networks see every system at the paper's size. Panels are read at the size at which they were drawn."""
-        features = {name: embed(image.resize(PAPER.size)).double().cpu().numpy() for name, embed in networks.items()}
-        canvases = canvases and [canvas.resize(size) for canvas in canvases]
-        return Seen(image, read_page(image.resize(size), len(page.panels), canvases, page.direction), features)
+    networks, missing = load_networks(inception, clip, dino)
+    size = system.size if system.size[1] < SCORED_SIZE[1] else SCORED_SIZE
+    distances = {name: metric for name, metric in METRICS.items() if isinstance(metric, Distance)}
 
-    def see_real(page: Page, image: Image.Image) -> Seen:
-        return see(page, image, [to_image(canvas) for canvas in to_canvases(image, masks(layout_of(page), image.size))])
+    def read_drawn(page: Page) -> tuple[Image.Image, dict[str, Any]]:
+        image, canvases = system.draw(page)
+        return image, _read(METRICS, Sample(page, image, canvases, size, networks, missing))
 
-    made = spread("Scoring", lambda pair: see(pair[0], *system.draw(pair[0])), test)
-    truth = spread("Scoring the real pages", lambda pair: see_real(*pair), test)
-    others = spread("Scoring training pages", lambda pair: see(*pair), reference)
-    scores = image_scores(made, truth, others, reasons) | page_scores(made, truth, system.is_given_boxes)
-    return Scored(scores, [each.image for each in made], size)
+    def read_real(metrics: Mapping[str, Metric | Distance], page: Page, image: Image.Image) -> dict[str, Any]:
+        return _read(metrics, Sample(page, image, _canvases(page, image), size, networks, missing))
+
+    drawn = spread("Scoring", read_drawn, [page for page, _ in job.test])
+    real = spread("Scoring the real pages", lambda pair: read_real(METRICS, *pair), job.test)
+    training = spread("Scoring training pages", lambda pair: read_real(distances, *pair), job.training)
+    if not saves:
+        return None
+    result = Evaluation(
+        system=files.as_text(job.source.name),
+        source=files.as_text(job.source),
+        preset=system.preset,
+        settings={"clip": clip, "dino": dino} | system.settings,
+        captions=job.manifest.captions,
+        test_books=sorted({page.book for page, _ in job.test}),
+        pages=len(job.test),
+        ids_digest=files.digest(sorted(job.ids)),
+        uncaptioned=job.manifest.uncaptioned_test_pages,
+        layout_size=size,
+        metrics=_scores([values for _, values in drawn], real, training, system.is_given_boxes),
+        titles={name: metric.title for name, metric in METRICS.items()},
+        folder=job.folder,
+    )
+    result.save(job.ids, [image for image, _ in drawn], [image for _, image in job.test])
+    return result
 
 
-def image_scores(
-    made: list[Seen], truth: list[Seen], reference: list[Seen], reasons: dict[str, str]
-) -> dict[str, Score]:
+def _first_pages(shards: Path | str, split: Split, limit: int | None) -> Pages:
+    pages = islice(shard_reader.pages(shards, split), limit)
+    return [(page, image.convert("RGB").resize(SCORED_SIZE, Image.Resampling.BICUBIC)) for page, image in pages]
+
+
+def _canvases(page: Page, image: Image.Image) -> list[Image.Image]:
+    """Each panel of a real page alone on a white page."""
+    canvases = []
+    for box in (to_box(fractions, image.size) for fractions in layout_of(page)):
+        canvases.append(Image.new("RGB", image.size, "white"))
+        canvases[-1].paste(image.crop(box), box)
+    return canvases
+
+
+def _read(metrics: Mapping[str, Metric | Distance], sample: Sample) -> dict[str, Any]:
+    values = {}
+    for name, metric in metrics.items():
+        try:
+            values[name] = metric.read(sample)
+        except NotComputed as reason:
+            values[name] = NotComputed(str(reason))  # Without its traceback, which would keep the sample in memory.
+    return values
+
+
+def _scores(drawn: Readings, real: Readings, training: Readings, is_given_boxes: bool) -> dict[str, Score]:
     scores = {}
-    for name, (network, measure) in metrics.METRICS.items():
-        if network in reasons or len(truth) < 2:
-            scores[name] = Score(note=f"not computed: {reasons.get(network, 'it needs two pages or more')}")
-            continue
-        a, b, c = (np.array([each.features[network] for each in pages]) for pages in (made, truth, reference))
-        note = None if len(c) == len(b) else f"the real figure has only {len(c)} training pages"
-        scores[name] = Score(value=measure(a, b), real=measure(c, b) if len(c) > 1 else None, note=note)
-    return scores
-
-
-def page_scores(made: list[Seen], truth: list[Seen], given: bool) -> dict[str, Score]:
-    """`given` says that the system was handed its boxes."""
-    values, reals = (layout_scores([each.reading for each in pages]) for pages in (made, truth))
-    scores = {}
-    for name, value in values.items():
-        note = "by construction: the boxes are a training page's" if given else None
-        if value is None:
-            bare = made[0].reading.order is None and name != "diversity"
-            cause = "a bare picture does not show which script drew what" if bare else "too few pages could be read"
-            note = f"not computed: {cause}"
-        scores[name] = Score(value=value, real=reals[name], note=note)
+    for name, metric in METRICS.items():
+        values = ([page[name] for page in pages if name in page] for pages in (drawn, real, training))
+        score = scores[name] = metric.score(*values)
+        if is_given_boxes and isinstance(metric, Metric) and metric.is_of_layout and score.value is not None:
+            score.note = "by construction: the boxes are a training page's"
     return scores

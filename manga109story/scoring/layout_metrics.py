@@ -103,11 +103,19 @@ def large_islands(ink: np.ndarray) -> list[Box]:
     return [(x, y, x + width, y + height) for x, y, width, height, size in islands if size >= SMALLEST_PANEL * ink.size]
 
 
-def layout_scores(readings: Sequence[Reading]) -> dict[str, float | None]:
-    """The mean of each figure over pages of one size, or None where no page gives it."""
-    figures = {name: [getattr(each, name) for each in readings] for name in ("count", "order", "right", "overlap")}
-    # Only pages with the right count are compared, or failures would pass for variety.
+def diversity(readings: Sequence[Reading]) -> float | None:
+    """Only pages with the right count are compared, or failures would pass for variety."""
     layouts = [each.boxes for each in readings if each.count]
-    figures["diversity"] = [1 - fmean(map(iou, a, b)) for a, b in combinations(layouts, 2) if len(a) == len(b)]
-    known = {name: [value for value in values if value is not None] for name, values in figures.items()}
-    return {name: fmean(values) if values else None for name, values in known.items()}
+    return mean([1 - fmean(map(iou, a, b)) for a, b in combinations(layouts, 2) if len(a) == len(b)])
+
+
+def mean(values: Sequence[float | None]) -> float | None:
+    """The mean of the values that are known, or None if none is."""
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
+
+
+def layout_scores(readings: Sequence[Reading]) -> dict[str, float | None]:
+    """Each figure over pages of one size, or None where no page gives it."""
+    means = {name: mean([getattr(each, name) for each in readings]) for name in ("count", "order", "right", "overlap")}
+    return means | {"diversity": diversity(readings)}

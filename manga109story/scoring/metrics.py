@@ -1,101 +1,87 @@
-"""FID, KID, CLIP-I and a DINOv2 distance. Each is computed by its own network or not at all."""
+"""The metrics. To add one, add it to `METRICS`: see docs/extending.md.
 
-import hashlib
-import io
-from collections.abc import Callable
-from pathlib import Path
+A metric reads a value from each page, in whichever process has that page, and then sums up the values of all pages.
+"""
 
-import httpx2
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
-import torch
-from huggingface_hub import is_offline_mode
-from PIL import Image
-from transformers import AutoImageProcessor, AutoModel
 
-from manga109story.scoring import CLIP, DINO
-from manga109story.storage import files
+from manga109story.scoring.distances import frechet_distance, kernel_distance, paired_similarity
+from manga109story.scoring.layout_metrics import Reading, diversity, mean
+from manga109story.scoring.report import Score
+from manga109story.scoring.sample import NotComputed, Sample
 
-INCEPTION_URL = "https://nvlabs-fi-cdn.nvidia.com/stylegan2-ada-pytorch/pretrained/metrics/inception-2015-12-05.pt"
-# TorchScript is code, and another network's distance is not FID, so no other file is ever loaded.
-INCEPTION_SHA256 = "f58cb9b6ec323ed63459aa4fb441fe750cfe39fafad6da5cb504a16f19e958f4"
-
-Embed = Callable[[Image.Image], torch.Tensor]
+Values = Sequence[Any]  # What a metric read from each page, or the `NotComputed` that it raised.
 
 
-def load_inception(file: Path | str | None, device: torch.device) -> Embed:
-    """StyleGAN2-ADA's port of the 2015 TensorFlow Inception. It takes bytes, and resizes them itself."""
-    path = files.named(file or Path(torch.hub.get_dir(), "checkpoints", "inception-2015-12-05.pt"))
-    if not (file or path.exists() or is_offline_mode()):
-        files.write(path, genuine(httpx2.get(INCEPTION_URL, follow_redirects=True).raise_for_status().content))
-    network = torch.jit.load(io.BytesIO(genuine(path.read_bytes())), map_location=device).eval()
+@dataclass(frozen=True)
+class Metric:
+    """A figure of a system's own pages. The real test pages get the same figure."""
 
-    def embed(page: Image.Image) -> torch.Tensor:
-        pixels = torch.from_numpy(np.array(page)).permute(2, 0, 1)
-        return network(pixels[None].to(device), return_features=True)[0]
+    title: str
+    read: Callable[[Sample], Any]
+    summary: Callable[[Values], float | None] = mean
+    """By default the mean, without the pages that gave None."""
+    is_of_layout: bool = False
+    """A system that is given its boxes gets the figure by construction."""
 
-    return embed
-
-
-def genuine(inception: bytes) -> bytes:
-    if hashlib.sha256(inception).hexdigest() != INCEPTION_SHA256:
-        raise ValueError("the file's SHA-256 is not that of FID's Inception")
-    return inception
+    def score(self, drawn: Values, real: Values, _training: Values) -> Score:
+        real_figure = None if failure(real) else self.summary(real)
+        value = None if failure(drawn) else self.summary(drawn)
+        note = f"not computed: {failure(drawn) or 'too few pages could be read'}" if value is None else None
+        return Score(value=value, real=real_figure, note=note)
 
 
-def load_transformer(kind: str, name: str, device: torch.device) -> Embed:
-    """CLIP's projected image embedding, or DINOv2's class token."""
-    network, report = AutoModel.from_pretrained(name, dtype=torch.float32, output_loading_info=True)
-    if network.config.model_type != kind or report["missing_keys"]:
-        raise ValueError(f"{name} is not a whole {kind} model")
-    prepare = AutoImageProcessor.from_pretrained(name)
-    encode = getattr(network.to(device).eval(), "get_image_features", network)
-    return lambda page: encode(**prepare(page, return_tensors="pt").to(device)).pooler_output[0]
+@dataclass(frozen=True)
+class Distance:
+    """A comparison of a system's pages with the real test pages. As many training pages get the same comparison."""
+
+    title: str
+    network: str
+    measure: Callable[[np.ndarray, np.ndarray], float]
+
+    def read(self, sample: Sample) -> np.ndarray:
+        return sample.embedding(self.network)
+
+    def score(self, drawn: Values, real: Values, training: Values) -> Score:
+        if (reason := failure([*drawn, *real, *training])) or len(real) < 2:
+            return Score(note=f"not computed: {reason or 'it needs two pages or more'}")
+        return Score(
+            value=self.measure(np.array(drawn), np.array(real)),
+            real=self.measure(np.array(training), np.array(real)) if len(training) > 1 else None,
+            note=None if len(training) == len(real) else f"the real figure has only {len(training)} training pages",
+        )
 
 
-def load_networks(
-    inception: Path | str | None, clip: str, dino: str, device: torch.device
-) -> tuple[dict[str, Embed], dict[str, str]]:
-    """The networks that can be had, and for each of the others the reason."""
-    networks, reasons = {}, {}
-    for name, source, load in (
-        ("inception", INCEPTION_URL, lambda: load_inception(inception, device)),
-        ("clip", CLIP, lambda: load_transformer("clip", clip, device)),
-        ("dino", DINO, lambda: load_transformer("dinov2", dino, device)),
-    ):
-        try:
-            networks[name] = load()
-        except (OSError, ValueError, RuntimeError, httpx2.HTTPError) as error:
-            cause = str(getattr(error, "strerror", None) or error).strip().partition("\n")[0].rstrip(".")
-            reasons[name] = f"{cause}. Name a copy of {source} with --{name}."
-    return networks, reasons
+def failure(values: Values) -> NotComputed | None:
+    """One page that cannot be read voids the metric, or systems would be compared on different pages."""
+    return next((value for value in values if isinstance(value, NotComputed)), None)
 
 
-def frechet_distance(a: np.ndarray, b: np.ndarray) -> float:
-    """Between the Gaussians fitted to two sets of rows.
-
-    With covariances XᵀX and YᵀY, the trace of the root of their product is the sum of the singular values of XYᵀ.
-    That is exact, and stable with fewer pages than features, where a matrix square root is not.
-    """
-    x, y = (np.linalg.qr(rows - rows.mean(0), mode="r") / np.sqrt(len(rows) - 1) for rows in (a, b))
-    spread = (x**2).sum() + (y**2).sum() - 2 * np.linalg.norm(x @ y.T, "nuc")
-    return max(0.0, float(((a.mean(0) - b.mean(0)) ** 2).sum() + spread))
+def by_script(sample: Sample) -> Reading:
+    """The reading of a page whose scripts each have a canvas."""
+    if sample.canvases is None:
+        raise NotComputed("a bare picture does not show which script drew what")
+    return sample.reading
 
 
-def kernel_distance(a: np.ndarray, b: np.ndarray) -> float:
-    """KID: the unbiased squared MMD under a cubic kernel, over all pairs of rows."""
-    aa, bb, ab = ((x @ y.T / a.shape[1] + 1) ** 3 for x, y in ((a, a), (b, b), (a, b)))
-    within = sum((kernel.sum() - kernel.trace()) / (len(kernel) * (len(kernel) - 1)) for kernel in (aa, bb))
-    return float(within - 2 * ab.mean())
-
-
-def paired_similarity(a: np.ndarray, b: np.ndarray) -> float:
-    """CLIP-I: 100 times the mean cosine between each row of `a` and the same row of `b`."""
-    return 100 * float(np.mean([x @ y / np.linalg.norm(x) / np.linalg.norm(y) for x, y in zip(a, b, strict=False)]))
-
-
-METRICS = {
-    "fid": ("inception", frechet_distance),
-    "kid": ("inception", kernel_distance),
-    "clip_i": ("clip", paired_similarity),
-    "fd_dinov2": ("dino", frechet_distance),
+METRICS: dict[str, Metric | Distance] = {
+    "fid": Distance("FID ↓", "inception", frechet_distance),
+    "kid": Distance("KID ↓", "inception", kernel_distance),
+    "clip_i": Distance("CLIP-I ↑", "clip", paired_similarity),
+    "fd_dinov2": Distance("DINOv2 distance ↓", "dino", frechet_distance),
+    "count": Metric("right panel count ↑", lambda sample: sample.reading.count, is_of_layout=True),
+    "order": Metric("reading order ↑", lambda sample: by_script(sample).order, is_of_layout=True),
+    "right": Metric("separate panels, count and order ↑", lambda sample: by_script(sample).right, is_of_layout=True),
+    "overlap": Metric("overlap ↓", lambda sample: by_script(sample).overlap, is_of_layout=True),
+    "diversity": Metric("layout diversity", lambda sample: sample.reading, diversity, is_of_layout=True),
 }
+
+
+def load_networks(*arguments: Any) -> Any:
+    from manga109story.scoring import networks
+
+    return networks.load_networks(*arguments)

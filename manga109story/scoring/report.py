@@ -1,30 +1,20 @@
 """An evaluation's results, as JSON, a table and a contact sheet."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from PIL import Image, ImageDraw
 from pydantic import BaseModel, Field
-from pydantic_core import to_json
 
 from manga109story.errors import Manga109StoryError
-from manga109story.storage import files
+from manga109story.storage import files, outputs
 from manga109story.stories.page_files import save_png
 
-OUTPUTS = ("results.json", "table.md", "contact.png", "pages", ".gitignore")
+OUTPUTS = ("results.json", "table.md", "contact.png", ".gitignore")
+PAGES = "pages/*--*.png"  # Each is named by its id.
 MARK = b"# Written by mangadiffusion evaluate. These may hold real pages.\n/contact.png\n/pages/\n"
-TITLES = {
-    "fid": "FID ↓",
-    "kid": "KID ↓",
-    "clip_i": "CLIP-I ↑",
-    "fd_dinov2": "DINOv2 distance ↓",
-    "count": "right panel count ↑",
-    "order": "reading order ↑",
-    "right": "separate panels, count and order ↑",
-    "overlap": "overlap ↓",
-    "diversity": "layout diversity",
-}
 SHEET_PAIRS, SHEET_COLUMNS, CELL_WIDTH, CELL_HEIGHT, GAP = 24, 4, 192, 256, 20
 
 
@@ -49,6 +39,7 @@ class Evaluation(BaseModel):
     uncaptioned: list[str]
     layout_size: tuple[int, int]
     metrics: dict[str, Score]
+    titles: dict[str, str] = Field(exclude=True)
     folder: Path = Field(exclude=True)
 
     def table(self) -> str:
@@ -61,7 +52,7 @@ class Evaluation(BaseModel):
         ]
         for name, score in self.metrics.items():
             value, real = ("-" if each is None else f"{each:.4g}" for each in (score.value, score.real))
-            lines.append(f"| {TITLES[name]} | {value} | {real} | {score.note or ''} |")
+            lines.append(f"| {self.titles[name]} | {value} | {real} | {score.note or ''} |")
         return "\n".join(lines) + "\n"
 
     def __str__(self) -> str:
@@ -69,7 +60,7 @@ class Evaluation(BaseModel):
 
     def save(self, ids: Sequence[str], made: Sequence[Image.Image], real: Sequence[Image.Image]) -> None:
         files.write(self.folder / ".gitignore", MARK)
-        for earlier in (self.folder / "pages").glob("*--*.png"):
+        for earlier in self.folder.glob(PAGES):
             earlier.unlink()
         for name, page in zip(ids, made, strict=True):
             save_png(self.folder / "pages" / f"{Path(name).name}.png", page)
@@ -78,16 +69,20 @@ class Evaluation(BaseModel):
         files.write(self.folder / "results.json", self.model_dump_json(indent=2))
 
 
-def check_folder(folder: Path, source: Path) -> None:
+def claim_folder(folder: Path, source: Path) -> None:
     """Refuse to replace anything but earlier results of the same run or pictures."""
-    mark, results = folder / ".gitignore", folder / "results.json"
-    ours = mark.is_file() and mark.read_bytes().splitlines() == MARK.splitlines()
+
+    def is_marked(_: Path) -> bool:
+        return (folder / ".gitignore").read_bytes().splitlines() == MARK.splitlines()
+
+    def is_of_source(results: Path) -> bool:
+        return json.loads(results.read_bytes())["source"] == files.as_text(source)
+
     if folder.is_file():
         raise Manga109StoryError(f"{folder} is a file. Name a folder with --out.")
-    if not ours and any((folder / name).exists() for name in OUTPUTS):
-        raise Manga109StoryError(f"{folder} holds files that an evaluation would replace. Choose another --out.")
-    if results.exists() and b'"source": ' + to_json(files.as_text(source)) not in results.read_bytes():
-        raise Manga109StoryError(f"{folder} holds the results of another system than {source}. Choose another --out.")
+    for path in (*(folder / name for name in OUTPUTS), *folder.glob(PAGES)):
+        outputs.claim(path, is_marked, "a file that `evaluate` wrote")
+    outputs.claim(folder / "results.json", is_of_source, f"a result of {source}")
 
 
 def contact_sheet(ids: Sequence[str], made: Sequence[Image.Image], real: Sequence[Image.Image]) -> Image.Image:

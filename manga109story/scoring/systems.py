@@ -1,4 +1,4 @@
-"""What can be scored: a run, or a folder of any other system's pictures."""
+"""What can be scored: a generator, or a folder of any other system's pictures."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -8,12 +8,12 @@ from PIL import Image
 
 from manga109story.errors import Manga109StoryError
 from manga109story.schema import Page
+from manga109story.scoring import SCORED_SIZE
+from manga109story.shard_reader import scripts_of
 from manga109story.storage import files
 from manga109story.storage.images import is_image
+from manga109story.stories.generator import Generator
 from manga109story.stories.page_files import read_picture
-from reference_model.config import PAPER
-from reference_model.data import scripts_of
-from reference_model.pipeline import MangaDiffusion
 
 Drawn = tuple[Image.Image, Sequence[Image.Image] | None]  # A page, and each script's own canvas if it has one.
 
@@ -21,23 +21,20 @@ Drawn = tuple[Image.Image, Sequence[Image.Image] | None]  # A page, and each scr
 class System(NamedTuple):
     draw: Callable[[Page], Drawn]
     size: tuple[int, int]
-    """Of its lowest page."""
+    """Of its smallest page."""
     preset: str | None = None
     settings: dict[str, Any] = {}
     is_given_boxes: bool = False
 
 
-def from_run(run: Path | str, seed: int) -> System:
-    pipeline = MangaDiffusion.from_pretrained(run)
-    config = pipeline.config
-
+def from_generator(generator: Generator, seed: int) -> System:
     def draw(page: Page) -> Drawn:
-        drawing = pipeline.draw(scripts_of(page), seed=page_seed(seed, page.id))
-        return drawing.page, None if config.tokens == "page" else drawing.panels
+        drawing = generator.draw(scripts_of(page), None, page_seed(seed, page.id))
+        return drawing.page, None if generator.draws_whole_page else drawing.panels
 
-    settings = {"step": pipeline.step, "trained_on": pipeline.captions, "seed": seed}
-    settings |= config.model_dump(include={"sample_steps", "guidance"})
-    return System(draw, config.size, config.preset, settings, is_given_boxes=config.tokens == "box")
+    settings = {"step": generator.step, "trained_on": generator.trained_on, "seed": seed}
+    settings |= {"sample_steps": generator.sample_steps, "guidance": generator.guidance}
+    return System(draw, generator.size, generator.preset, settings, generator.draws_in_boxes)
 
 
 def page_seed(seed: int, page_id: str) -> int:
@@ -54,10 +51,10 @@ def from_pictures(folder: Path, ids: Sequence[str]) -> System:
             f"{folder} has no picture, or several, for {len(wrong)} of the {len(ids)} test pages, "
             f"such as {', '.join(wrong[:10])}. Save one for each as <id>.png."
         )
-    pictures = {name: _at_most_papers_size(read_picture(paths[name][0])) for name in ids}
+    pictures = {name: _at_most_scored_size(read_picture(paths[name][0])) for name in ids}
     lowest = min(pictures.values(), key=lambda picture: picture.height)
     return System(lambda page: (pictures[page.id], None), lowest.size)
 
 
-def _at_most_papers_size(picture: Image.Image) -> Image.Image:
-    return picture.resize(PAPER.size) if picture.height >= PAPER.page_height else picture
+def _at_most_scored_size(picture: Image.Image) -> Image.Image:
+    return picture.resize(SCORED_SIZE) if picture.height >= SCORED_SIZE[1] else picture

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from itertools import permutations
 from random import Random
 
+from PIL import Image
+
 from manga109story.errors import UsageError
 from manga109story.geometry import Box, clip, share_inside
 from manga109story.schema import Page
@@ -33,6 +35,15 @@ def to_box(fractions: Fractions, size: tuple[int, int]) -> Box:
 
 def layout_of(page: Page) -> list[Fractions]:
     return [to_fractions(panel.box, (page.width, page.height)) for panel in page.panels]
+
+
+def own_part(layout: Layout, index: int, size: tuple[int, int]) -> Image.Image:
+    """A mask of what lies in one box and in no other."""
+    mask = Image.new("1", size)
+    mask.paste(255, to_box(layout[index], size))
+    for other in (*layout[:index], *layout[index + 1 :]):
+        mask.paste(0, to_box(other, size))
+    return mask
 
 
 def fault(layout: Layout, most_covered: float = MOST_COVERED) -> str | None:

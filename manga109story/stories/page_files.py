@@ -14,7 +14,7 @@ from pydantic import BaseModel, PlainSerializer, ValidationError
 from manga109story.errors import Damaged, Manga109StoryError, UsageError, check_format, first_fault
 from manga109story.geometry import Box
 from manga109story.schema import Versioned
-from manga109story.storage import files
+from manga109story.storage import files, outputs
 
 FORMAT = 1
 PDF_INCHES = 10  # A page's height, about that of a B5 magazine.
@@ -137,7 +137,7 @@ def names(paths: Iterable[Path]) -> list[str]:
 
 
 def claim(out: Path, planned: set[Path], story: str | None = None) -> set[Path]:
-    """The pages' files that were generated for `out` before. Refuses to plan over any other file.
+    """The files that were generated for `out` before. Raises if `out` or a planned path holds any other file.
 
     `story` is the first page of the story that `out` may be a later page of.
     """
@@ -149,9 +149,8 @@ def claim(out: Path, planned: set[Path], story: str | None = None) -> set[Path]:
         listed = record.files
     beside = (path for path in page.parent.glob("*") if path.name.startswith(f"{page.stem}."))
     ours = {path for path in beside if files.as_text(path.name) in listed}
-    for path in sorted((planned | {out}) - ours):
-        if files.has_content(path) and not (path == out and _was_bound(out)):
-            raise Manga109StoryError(f"{path} is in the way, and was not generated for --out {out}. Choose another.")
+    for path in sorted(planned | {out}):
+        outputs.claim(path, lambda found: found in ours or _was_bound(found), f"a file generated for --out {out}")
     return ours
 
 

@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-from manga109story.errors import Manga109StoryError, UsageError
+from manga109story.errors import UsageError
 from manga109story.scoring import CLIP, DINO
-from manga109story.scoring.report import Evaluation, check_folder
-from manga109story.shard_format import read_manifest
+from manga109story.scoring.report import Evaluation
 from manga109story.storage import files
 
 
@@ -36,41 +35,18 @@ def evaluate(
     """
     if (run is None) == (images is None) or (limit is not None and limit < 1):
         raise UsageError("Give one of --run RUN and --images DIR, and a --limit of at least 1 if any.")
-    manifest, source = read_manifest(shards), _source(run or images or "")
+    source = _source(run or images or "")
     if images and not source.is_dir():
         raise UsageError(f"--images {images} is not a folder. Name the one that holds a picture for each test page.")
-    if not manifest.pages("test"):
-        raise Manga109StoryError(f"{shards} has no test pages. Build with --test-books, and write the shards again.")
-    folder = files.named(out or Path("evaluation", source.name))
-    check_folder(folder, source)
     from manga109story.scoring import evaluation, systems
-    from reference_model import processes
 
-    leads = processes.process().is_main_process  # This also gives each process its own GPU.
-    test = evaluation.first_pages(shards, "test", limit)
-    ids = [page.id for page, _ in test]
-    system = systems.from_run(run, seed) if run else systems.from_pictures(source, ids)
-    # The reference has as many pages as the test, because a Fréchet distance's bias depends on their number.
-    reference = evaluation.first_pages(shards, "train", len(test))
-    scored = evaluation.score(system, test, reference, inception, clip, dino)
-    if not leads:
-        return None
-    result = Evaluation(
-        system=files.as_text(source.name),
-        source=files.as_text(source),
-        preset=system.preset,
-        settings={"clip": clip, "dino": dino} | system.settings,
-        captions=manifest.captions,
-        test_books=sorted({page.book for page, _ in test}),
-        pages=len(ids),
-        ids_digest=files.digest(sorted(ids)),
-        uncaptioned=manifest.uncaptioned_test_pages,
-        layout_size=scored.layout_size,
-        metrics=scored.metrics,
-        folder=folder,
-    )
-    result.save(ids, scored.drawn, [image for _, image in test])
-    return result
+    job = evaluation.plan(shards, source, out, limit)
+    from reference_model import processes
+    from reference_model.commands.run_generator import RunGenerator
+
+    is_first = processes.process().is_main_process  # This also gives each process its own GPU.
+    system = systems.from_generator(RunGenerator(run), seed) if run else systems.from_pictures(source, job.ids)
+    return evaluation.run(job, system, inception, clip, dino, processes.spread, saves=is_first)
 
 
 def _source(name: Path | str) -> Path:

@@ -12,9 +12,6 @@ from manga109story.stories.page_files import Generated
 from manga109story.stories.splitting import Scene, split_story
 from manga109story.stories.typesetting import checked_font
 
-BY_LLM = "The LLM retold the story as scripts. Read them in the .json records, since it may have left things out."
-BY_SENTENCES = "No LLM was named with --model, so the story was split at sentences, and quoted speech is the dialogue."
-
 
 def generate(
     run: Path | str,
@@ -69,22 +66,15 @@ def generate(
     font = checked_font(font, []) if font else None
     # Whatever can fail does so before the LLM is paid, and nothing says yet which files its plan will need.
     page_files.claim(out, page_files.namesakes(out) if model else set())
-    from manga109story.stories import pages
-    from reference_model.pipeline import MangaDiffusion
+    from manga109story.stories.pages import draw_story
+    from reference_model.commands.run_generator import RunGenerator
 
-    pipeline = MangaDiffusion.from_pretrained(run)
-    pipeline.config = pipeline.config.changed(sample_steps=steps, guidance=guidance)
+    generator = RunGenerator(run, steps, guidance)
     if boxes:
-        pipeline.check([""] * len(boxes), boxes)
+        generator.check(boxes)
     with llm.asking(model, base_url=base_url, local=local, api_key_env=api_key_env) if model else nullcontext() as ask:
         scenes = scenes or split_story(story or "", len(boxes) if boxes else panels, ask)
     scenes = scenes if lettering else [Scene(scene.script) for scene in scenes]
-    record = pages.blank_record(pipeline, scenes, font, story, split_by=story and (model or "sentences"))
-    records = pages.draw_story(pipeline, record, scenes, boxes, seed, out, save_panels)
-
-    notes = [BY_LLM if model else BY_SENTENCES] if story else []
-    if out not in records:
-        page_files.bind(out, list(records))
-        notes.append(f"Bound {len(records)} page(s) into {out}.")
-    drawn = [panel.script for record in records.values() for panel in record.panels]
-    return Generated(records, notes + pages.unread(pipeline, drawn))
+    return draw_story(
+        generator, scenes, out, layout=boxes, seed=seed, font=font, save_panels=save_panels, story=story, llm=model
+    )

@@ -1,6 +1,5 @@
 import hashlib
 import json
-import runpy
 import shutil
 import threading
 from functools import partial
@@ -13,10 +12,12 @@ import torch
 import transformers
 from PIL import ExifTags, Image
 
+from manga109story import shard_reader
 from manga109story.errors import Manga109StoryError
-from manga109story.scoring import metrics
+from manga109story.scoring import networks as network_loading
+from manga109story.scoring.baseline import draw_baseline
 from manga109story.stories.page_files import read_picture
-from reference_model import data, evaluate, prompts
+from reference_model import evaluate, prompts
 from reference_model.cli import main
 
 pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignore:`torch.jit")]
@@ -49,7 +50,9 @@ def networks(tmp_path_factory):
         processor = {"image_processor_type": "CLIPImageProcessor", "size": 32, "crop_size": 32}
         (folder / name / "preprocessor_config.json").write_text(json.dumps(processor))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(metrics, "INCEPTION_SHA256", hashlib.sha256((folder / "inception").read_bytes()).hexdigest())
+        patch.setattr(
+            network_loading, "INCEPTION_SHA256", hashlib.sha256((folder / "inception").read_bytes()).hexdigest()
+        )
         yield {name: str(folder / name) for name in ("inception", "clip", "dino")}
 
 
@@ -57,7 +60,7 @@ def networks(tmp_path_factory):
 def real(shards, here):
     """The test pages themselves, as another system's output."""
     Path("real").mkdir()
-    for page, image in data.pages(shards, "test"):
+    for page, image in shard_reader.pages(shards, "test"):
         image.save(f"real/{page.id}.png", compress_level=0)
     return Path("real")
 
@@ -109,7 +112,7 @@ def test_a_missing_or_unreadable_page_is_refused_by_name(shards, real):
 def test_results_never_replace_other_files(shards, run, capsys):
     Path("table.md").write_text("mine")
     assert main(["evaluate", "--run", str(run), "--shards", str(shards), "--out", "."]) == 1
-    assert "Choose another --out" in capsys.readouterr().err and Path("table.md").read_text() == "mine"
+    assert "table.md is in the way" in capsys.readouterr().err and Path("table.md").read_text() == "mine"
 
 
 def test_results_replace_only_those_of_the_same_run_and_leave_no_stale_page(shards, run, networks):
@@ -117,7 +120,7 @@ def test_results_replace_only_those_of_the_same_run_and_leave_no_stale_page(shar
         folder = evaluate(shards=shards, run=source, limit=limit, **networks).folder
     assert folder == Path("evaluation", run.name)
     assert len(list((folder / "pages").iterdir())) == 2
-    with pytest.raises(Manga109StoryError, match="results of another system"):
+    with pytest.raises(Manga109StoryError, match="is not a result of"):
         evaluate(shards=shards, run=shutil.copytree(run, Path("other", run.name)), **networks)
 
 
@@ -130,17 +133,17 @@ def test_prompts_are_read_from_a_url_and_replace_only_prompts(shards):
     prompts(shards=shards, out="prompts.jsonl")
     assert Path("prompts.jsonl").read_bytes() == served != b""
     Path("story.txt").write_text('{"id": "a", "label": "mine"}')
-    with pytest.raises(Manga109StoryError, match="did not write it"):
+    with pytest.raises(Manga109StoryError, match="not a file that `prompts` wrote"):
         prompts(shards=shards, out="story.txt")
 
 
 def test_inception_is_downloaded_once_and_kept_only_if_it_is_genuine(networks, here, monkeypatch):
     def load(name):
-        monkeypatch.setattr(metrics, "INCEPTION_URL", f"http://127.0.0.1:{server.server_port}/{name}")
-        return metrics.load_networks(None, networks["clip"], networks["dino"], torch.device("cpu"))[1]
+        monkeypatch.setattr(network_loading, "INCEPTION_URL", f"http://127.0.0.1:{server.server_port}/{name}")
+        return network_loading.load_networks(None, networks["clip"], networks["dino"], torch.device("cpu"))[1]
 
     monkeypatch.setenv("TORCH_HOME", str(here))
-    monkeypatch.setattr(metrics, "is_offline_mode", lambda: False)
+    monkeypatch.setattr(network_loading, "is_offline_mode", lambda: False)
     handler = partial(SimpleHTTPRequestHandler, directory=Path(networks["inception"]).parent)
     with HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
@@ -170,7 +173,7 @@ def test_a_picture_is_read_as_a_viewer_shows_it():
         assert np.array(read_picture(Path(name)))[..., 0].tolist() == grey.tolist()
 
 
-def test_a_diffusers_pipeline_draws_the_prompts_and_is_scored(shards, networks, request):
+def test_a_diffusers_pipeline_draws_the_prompts_and_is_scored(shards, networks):
     from diffusers import DDIMScheduler, PixArtSigmaPipeline, PixArtTransformer2DModel
 
     from reference_model.config import configure
@@ -184,10 +187,9 @@ def test_a_diffusers_pipeline_draws_the_prompts_and_is_scored(shards, networks, 
     prompts(shards=shards, out="prompts.jsonl")
     rows = [json.loads(line) for line in Path("prompts.jsonl").read_text().splitlines()]
     assert {row["id"]: row["prompt"] for row in rows} == {
-        page.id: " ".join(panel.caption for panel in page.panels) for page, _ in data.pages(shards, "test")
+        page.id: " ".join(panel.caption for panel in page.panels) for page, _ in shard_reader.pages(shards, "test")
     }
-    draw = runpy.run_path(request.config.rootpath / "scripts" / "draw_baseline.py")["draw_baseline"]
-    draw("pipeline", Path("prompts.jsonl"), Path("drawn"), height=64, width=48, steps=1)
+    draw_baseline("pipeline", Path("prompts.jsonl"), Path("drawn"), height=64, width=48, steps=1)
     assert evaluate(shards=shards, images="drawn", **networks).metrics["fid"].value > 0
-    with pytest.raises(SystemExit, match="other settings"):
-        draw("pipeline", Path("prompts.jsonl"), Path("drawn"), height=64, width=48, steps=1, seed=1)
+    with pytest.raises(Manga109StoryError, match="these settings"):
+        draw_baseline("pipeline", Path("prompts.jsonl"), Path("drawn"), height=64, width=48, steps=1, seed=1)

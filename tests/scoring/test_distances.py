@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from manga109story.scoring.metrics import frechet_distance, kernel_distance, paired_similarity
+from manga109story.scoring.distances import frechet_distance, kernel_distance, paired_similarity
 
 
 def rows(count, width, seed):

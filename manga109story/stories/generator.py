@@ -1,0 +1,51 @@
+"""What stories and scores need from a model that draws pages."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from PIL import Image
+
+from manga109story.geometry import Box
+from manga109story.stories.layouts import Layout
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """A page, and for each script its panel. A page drawn as one picture has one panel and one joined script."""
+
+    page: Image.Image
+    panels: list[Image.Image]
+    """Page-sized canvases."""
+    boxes: list[Box]
+    """In the page's pixels: the layout if there was one, and otherwise where each canvas has ink."""
+    scripts: list[str]
+
+
+class Generator(Protocol):
+    """A model with its sampling settings. A page's record and an evaluation's results hold the attributes."""
+
+    preset: str
+    step: int
+    trained_on: dict[str, Any]
+    """The `name` of the caption set, and whatever else identifies the training data."""
+    sample_steps: int
+    guidance: float
+    size: tuple[int, int]
+    """The width and height of its pages."""
+    draws_whole_page: bool
+    """It draws one picture from the joined scripts, so no panel has a canvas of its own."""
+    draws_in_boxes: bool
+    """It is always given its boxes, so its layout is right by construction."""
+
+    def check(self, layout: Layout) -> None:
+        """Raise UsageError if it cannot follow the layout."""
+
+    def draw(self, scripts: Sequence[str], layout: Layout | None, seed: int) -> Drawing:
+        """Draw a panel for each script."""
+
+    def redraw(self, drawing: Drawing, index: int, seed: int, steps: int, guidance: float) -> Drawing:
+        """Draw one panel again from its script, with the settings that its page was drawn with."""
+
+    def script_notes(self, scripts: Sequence[str]) -> list[str]:
+        """What to tell the user about scripts that it does not read in full."""

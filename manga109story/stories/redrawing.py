@@ -1,0 +1,70 @@
+"""Drawing one panel of a generated page again."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PIL import Image
+
+from manga109story.errors import UsageError
+from manga109story.storage import files
+from manga109story.stories import page_files
+from manga109story.stories.generator import Drawing, Generator
+from manga109story.stories.layouts import own_part, to_box, to_fractions
+from manga109story.stories.lettering import letter, rescale
+from manga109story.stories.page_files import Generated, PageRecord
+from manga109story.stories.splitting import quoted
+from manga109story.stories.typesetting import checked_font
+
+NOT_LETTERED = "The page was generated without lettering, so the speech was not drawn. Generate the page again."
+
+
+def redraw_panel(
+    load: Callable[[], Generator],
+    page: Path | str,
+    panel: int,
+    out: Path | str,
+    *,
+    script: str | None = None,
+    seed: int | None = None,
+    font: Path | str | None = None,
+) -> Generated:
+    """Save the page as `out`, with a panel (counted from 1) drawn again. `load` is called once the input is checked."""
+    page, out = files.named(page), page_files.checked_out(out, ".png")
+    record, before, clean = page_files.read_page(page)
+    if not 1 <= panel <= len(record.panels):
+        raise UsageError(f"{page} has panels 1 to {len(record.panels)}, so panel {panel} cannot be redrawn.")
+    if script is not None and not script.strip():
+        raise UsageError("--script is empty. Leave it out to keep the panel's script.")
+    target, notes = record.panels[panel - 1], []
+    if script and record.lettered and (quoted(script) or quoted(target.script)):
+        target.dialogue = quoted(script)
+    elif script and quoted(script):
+        notes.append(NOT_LETTERED)
+    target.script, target.seed = script or target.script, target.seed + 1 if seed is None else seed
+    font = checked_font(font or record.font, target.dialogue)
+
+    planned = page_files.paths(out, record.lettered, 0)
+    story = record.first if out.resolve() == page.resolve() else None
+    record.files = page_files.names(planned | page_files.claim(out, planned, story))
+    record.first = story or files.as_text(out.name)
+
+    generator = load()
+    page_files.save_page(out, record, *_redrawn(generator, record, panel - 1, before, clean, font))
+    return Generated({out: record}, notes + generator.script_notes([target.script]))
+
+
+def _redrawn(
+    generator: Generator, record: PageRecord, index: int, before: Image.Image, clean: Image.Image, font: Path
+) -> tuple[Image.Image, Image.Image]:
+    """The lettered page and the clean one, with a panel drawn again from its record, which gains its bubbles."""
+    target, layout = record.panels[index], [to_fractions(panel.box, clean.size) for panel in record.panels]
+    small = rescale(clean, layout, generator.size)
+    drawing = Drawing(small, [], [to_box(box, small.size) for box in layout], [each.script for each in record.panels])
+    drawing = generator.redraw(drawing, index, target.seed, record.sample_steps, record.guidance)
+
+    own = own_part(layout, index, clean.size)
+    clean = Image.composite(rescale(drawing.page, layout, clean.size), clean, own)
+    dialogues = [each.dialogue if each is target else [] for each in record.panels]
+    after, bubbles = letter(clean, [each.box for each in record.panels], dialogues, font)
+    target.bubbles = bubbles[index]
+    return Image.composite(after, before, own), clean

@@ -1,0 +1,36 @@
+"""A trained run as the `Generator` that the toolkit's stories and scores work with."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from manga109story.stories.generator import Drawing
+from manga109story.stories.layouts import Layout
+from reference_model.pipeline import MangaDiffusion
+
+
+class RunGenerator:
+    def __init__(self, run: Path | str, steps: int | None = None, guidance: float | None = None) -> None:
+        self.pipeline = MangaDiffusion.from_pretrained(run)
+        config = self.pipeline.config.changed(sample_steps=steps, guidance=guidance)
+        self.preset: str = config.preset
+        self.step, self.trained_on = self.pipeline.step, self.pipeline.captions.model_dump()
+        self.size, self.sample_steps, self.guidance = config.size, config.sample_steps, config.guidance
+        self.draws_whole_page, self.draws_in_boxes = config.tokens == "page", config.tokens == "box"
+
+    def check(self, layout: Layout) -> None:
+        self.pipeline.check([""] * len(layout), layout)
+
+    def draw(self, scripts: Sequence[str], layout: Layout | None, seed: int) -> Drawing:
+        return self.pipeline.draw(scripts, layout=layout, seed=seed, steps=self.sample_steps, guidance=self.guidance)
+
+    def redraw(self, drawing: Drawing, index: int, seed: int, steps: int, guidance: float) -> Drawing:
+        return self.pipeline.redraw(drawing, index, seed=seed, steps=steps, guidance=guidance)
+
+    def script_notes(self, scripts: Sequence[str]) -> list[str]:
+        tokenizer, most = self.pipeline.encoders.t5[0], self.pipeline.config.max_tokens
+        tokens = tokenizer(list(scripts), verbose=False).input_ids
+        counts = {
+            f"are over {most} tokens long, and the model read only that much": sum(len(each) > most for each in tokens),
+            "have characters that T5 cannot read. It reads English": sum(tokenizer.unk_token_id in t for t in tokens),
+        }
+        return [f"{count} of {len(scripts)} script(s) {fault}." for fault, count in counts.items() if count]

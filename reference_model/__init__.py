@@ -1,6 +1,6 @@
 """A compact MangaDiffusion. Each command is the function of the same name here. See docs/model.md."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 from manga109story.cli.runner import Command, function
 
@@ -14,12 +14,22 @@ COMMANDS = {
 }
 __all__ = ["MangaDiffusion", "encode", "evaluate", "generate", "prompts", "redraw", "train"]
 
+if TYPE_CHECKING:
+    from reference_model.commands.encode import encode
+    from reference_model.commands.evaluate import evaluate
+    from reference_model.commands.generate import generate
+    from reference_model.commands.prompts import prompts
+    from reference_model.commands.redraw import redraw
+    from reference_model.commands.train import train
+    from reference_model.pipeline import MangaDiffusion
+else:
 
-def __getattr__(name: str) -> Any:
-    if name == "MangaDiffusion":
-        from reference_model.pipeline import MangaDiffusion
+    def __getattr__(name: str) -> object:
+        """Import each name when it is first used, so that `--help` does not wait for torch."""
+        if name == "MangaDiffusion":
+            from reference_model.pipeline import MangaDiffusion
 
-        return MangaDiffusion
-    if name not in COMMANDS:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return function(COMMANDS, name)
+            return MangaDiffusion
+        if name not in COMMANDS:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return function(COMMANDS, name)

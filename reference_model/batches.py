@@ -1,6 +1,6 @@
 """From pages to the tensors of one training step."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from einops import repeat
@@ -26,7 +26,7 @@ def seeded(*names: object) -> torch.Generator:
 
 
 def encoded(example: Example, encoders: Encoders) -> dict[str, Tensor]:
-    """All that the encoders say of a page. `encode` stores it, and without that it is computed here."""
+    """The encoders' outputs for a page. `encode` stores them, and otherwise they are computed here."""
     if example.encoded:
         return example.encoded
     mean, deviation = encoders.encode(to_canvases(example.image, masks(example.boxes, example.image.size)))
@@ -43,20 +43,25 @@ def visible(example: Example, inside: Tensor, config: Config) -> Tensor:
 
 
 def collate(examples: list[Example], step: int, encoders: Encoders) -> Batch:
-    """All chance is seeded by the step and the page, so neither a restart nor the number of processes changes it."""
+    """Random numbers are seeded by the step and the page, so a restart or more processes do not change them."""
     config, device = encoders.config, encoders.device
     rows, quantiles, captions = [], [], []
+    conditions: dict[str, list[Any]] = {name: [] for name in config.conditions}
     for example in examples:
-        page, chance = encoded(example, encoders), seeded(config.seed, step, example.id)
-        quantile, luck = torch.rand(2, generator=chance, dtype=torch.float64)
+        page, generator = encoded(example, encoders), seeded(config.seed, step, example.id)
+        quantile, dropout = torch.rand(2, generator=generator, dtype=torch.float64)
         clean, inside = page["mean"], masks(example.boxes, config.size)
         if "std" in page:
-            clean = clean + page["std"] * torch.randn(clean.shape, generator=chance)
-        noise = torch.randn(clean.shape, generator=chance)
+            clean = clean + page["std"] * torch.randn(clean.shape, generator=generator)
+        noise = torch.randn(clean.shape, generator=generator)
         rows.append((clean, noise, coarser(inside, config.cell), visible(example, inside, config)))
         quantiles.append(quantile)
-        names = ["blank" if luck < config.caption_dropout else f"caption{number}" for number in range(len(clean))]
-        captions += [page[name].to(device) for name in names]
-    clean, noise, *both_masks = (torch.cat(column).to(device) for column in zip(*rows, strict=True))
+        unguided = dropout < config.caption_dropout
+        captions += [page["blank" if unguided else f"caption{number}"].to(device) for number in range(len(clean))]
+        for name, values in example.conditions.items():
+            # Each is also dropped on its own, so that the model learns to draw from captions alone.
+            dropped = unguided or torch.rand(1, generator=generator) < config.caption_dropout
+            conditions[name] += [None] * len(values) if dropped else values
+    clean, noise, inside, shown = (torch.cat(column).to(device) for column in zip(*rows, strict=True))
     counts = [len(example.boxes) for example in examples]
-    return Batch(clean, noise, torch.stack(quantiles), Panels(counts, captions, *both_masks))
+    return Batch(clean, noise, torch.stack(quantiles), Panels(counts, captions, inside, shown, conditions))

@@ -3,50 +3,36 @@
 Each file is whole in itself and replaced atomically, so no crash can leave halves of two different steps.
 """
 
-import json
 import shutil
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
-from pydantic import ValidationError
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from manga109story.errors import Manga109StoryError, check_format
-from manga109story.schema import Record
+from manga109story.errors import Manga109StoryError
 from manga109story.storage import files
-from manga109story.stories.layouts import Fractions
-from reference_model.config import Config
 from reference_model.hub import fetch
+from reference_model.model import Transformer
+from reference_model.runs import HEADER, MODEL, TRAINING, Header
 
-FORMAT = 1
-MODEL = "model.safetensors"  # The averaged weights: all that drawing needs.
-TRAINING = "training.safetensors"  # Those, the raw weights and the optimiser: all that resuming needs.
-HEADER = "mangadiffusion"
 PRETRAINED = "diffusion_pytorch_model*.safetensors"
+NOT_PRETRAINED = ("box_embed", "conditions.")  # Latte has no such weights, so they keep their initial values.
 
 
-class Captions(Record):
-    """Which data a model was trained on."""
+@dataclass
+class State:
+    """All that a training step changes."""
 
-    name: str
-    """The caption set."""
-    captioners: list[str]
-    digest: str
-    """Of the shards' images, boxes and captions."""
-
-
-class Header(Record):
-    """Stored as JSON in the metadata of both files."""
-
-    format: int = FORMAT
+    model: Transformer
+    average: Transformer
+    optimizers: list[Optimizer]
     step: int = 0
-    config: Config
-    captions: Captions
-    layouts: list[list[Fractions]]
-    """Of training pages."""
+    pages: set[tuple[str, str]] = field(default_factory=set)
+    """The book and short fingerprint of each page that was trained on since the start or the resume."""
 
 
 def write(path: Path, header: Header, tensors: dict[str, Tensor]) -> None:
@@ -58,42 +44,34 @@ def write(path: Path, header: Header, tensors: dict[str, Tensor]) -> None:
         save_file(tensors, stage / path.name, {HEADER: header.model_dump_json()})
     except SafetensorError as error:
         raise Manga109StoryError(f"{path} cannot be written ({error}). Make room and run this again.") from None
-    (stage / path.name).chmod(stage.stat().st_mode & 0o666)  # safetensors ignores the umask and shuts everyone out.
+    (stage / path.name).chmod(stage.stat().st_mode & 0o666)  # safetensors ignores the umask.
     files.sync(stage / path.name)
     (stage / path.name).replace(path)
     stage.rmdir()
 
 
-def read_header(path: Path) -> Header:
-    if not path.is_file():
-        raise Manga109StoryError(f"{path} does not exist. Name the --run folder of `mangadiffusion train`.")
-    try:
-        with safe_open(path, "pt") as file:
-            fields = json.loads(file.metadata()[HEADER])
-        check_format(path, "checkpoint", fields["format"], FORMAT)
-        return Header.model_validate(fields)
-    except (SafetensorError, ValidationError, ValueError, KeyError, TypeError):
-        raise Manga109StoryError(f"{path} is damaged, or is not a checkpoint of this model. Copy it again.") from None
-
-
-def save(run: Path, header: Header, model: nn.Module, average: nn.Module, optimizers: list[Optimizer]) -> None:
-    tensors = nn.ModuleDict({"model": model, "average": average}).state_dict()
-    for kind, optimizer in enumerate(optimizers):
-        for number, state in optimizer.state_dict()["state"].items():
-            tensors |= {f"optimizer{kind}.{number}.{name}": value for name, value in state.items()}
+def save(run: Path, header: Header, state: State) -> None:
+    books = {title: set(fingerprints) for title, fingerprints in (header.books or {}).items()}
+    for title, fingerprint in state.pages:
+        books.setdefault(title, set()).add(fingerprint)
+    header = header.model_copy(update={"step": state.step, "books": {key: sorted(books[key]) for key in sorted(books)}})
+    tensors = nn.ModuleDict({"model": state.model, "average": state.average}).state_dict()
+    for kind, optimizer in enumerate(state.optimizers):
+        for number, moments in optimizer.state_dict()["state"].items():
+            tensors |= {f"optimizer{kind}.{number}.{name}": value for name, value in moments.items()}
     write(run / TRAINING, header, tensors)
-    write(run / MODEL, header, average.state_dict())
+    write(run / MODEL, header, state.average.state_dict())
 
 
-def restore(run: Path, model: nn.Module, average: nn.Module, optimizers: list[Optimizer]) -> None:
-    tensors = load_file(run / TRAINING)
-    for kind, optimizer in enumerate(optimizers):
-        state: dict[int, dict[str, Tensor]] = {}
+def restore(run: Path, state: State, step: int) -> None:
+    tensors, state.step = load_file(run / TRAINING), step
+    for kind, optimizer in enumerate(state.optimizers):
+        moments: dict[int, dict[str, Tensor]] = {}
         for key in [key for key in tensors if key.startswith(f"optimizer{kind}.")]:
             _, number, name = key.split(".")
-            state.setdefault(int(number), {})[name] = tensors.pop(key).clone()  # Or the file would stay mapped.
-        optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
-    nn.ModuleDict({"model": model, "average": average}).load_state_dict(tensors)
+            moments.setdefault(int(number), {})[name] = tensors.pop(key).clone()  # Or the file would stay mapped.
+        optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
+    nn.ModuleDict({"model": state.model, "average": state.average}).load_state_dict(tensors)
 
 
 def load_average(model: nn.Module, path: Path, device: torch.device) -> None:
@@ -113,7 +91,7 @@ def load_pretrained(model: nn.Module, name: str) -> None:
         found = {key: tensor for path in paths for key, tensor in load_file(path).items()}
     except SafetensorError as error:
         raise Manga109StoryError(f"The weights in {name} are damaged ({error}). Download them again.") from None
-    needed = {key: tensor for key, tensor in model.state_dict().items() if key != "box_embed"}
+    needed = {key: tensor for key, tensor in model.state_dict().items() if not key.startswith(NOT_PRETRAINED)}
     unfit = [key for key, tensor in needed.items() if key not in found or found[key].shape != tensor.shape]
     if unfit:
         raise Manga109StoryError(

@@ -1,11 +1,8 @@
-"""The presets. They share one model, one trainer and one sampler, and differ in these values alone."""
+"""The presets. They share one model, one training loop and one sampler, and differ in these values alone."""
 
-import inspect
-from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal, Optional, Self, TypeVar
+from typing import Any, Literal, Self
 
-import tyro
 from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, field_validator, model_validator
 
 from manga109story.errors import UsageError, first_fault
@@ -13,7 +10,6 @@ from manga109story.schema import Record
 from manga109story.storage import files
 
 Preset = Literal["paper", "paper-no-bubbles", "pixart", "layout", "tiny", "tiny-layout"]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 PIXELS, RANDOM = "pixels", "random"
 LATENT_CHANNELS, LATENT_CELL = 4, 8  # Of the Stable Diffusion VAEs: a cell of 4 numbers stands for 8×8 pixels.
@@ -53,6 +49,8 @@ class Config(Record):
     """The side of a token, in latent cells or pixels."""
     text_width: PositiveInt = 4096
     """The width of the T5's output."""
+    conditions: tuple[str, ...] = ()
+    """Conditioning signals besides the captions, by their names in conditions.py."""
 
     predict: Literal["noise", "image"] = "noise"
     """The noise on Latte's schedule, or the clean image under flow matching."""
@@ -94,12 +92,24 @@ class Config(Record):
         return str(path.resolve() if name not in (PIXELS, RANDOM) and path.is_dir() else name)
 
     @model_validator(mode="after")
-    def _sizes_fit(self) -> Self:
+    def _settings_fit(self) -> Self:
         if self.width % self.heads:
             raise ValueError(f"the width, {self.width}, is no multiple of the {self.heads} heads")
         if self.page_height % (side := self.cell * self.patch) or self.page_width % side:
             raise ValueError(f"the page's height and width must be multiples of a token's {side} pixels")
+        if self.conditions and self.draws_whole_page:
+            raise ValueError("conditions describe panels, and it draws the page as one picture")
         return self
+
+    @property
+    def draws_whole_page(self) -> bool:
+        """Whether a page is one picture with one joined caption, and has no panels."""
+        return self.tokens == "page"
+
+    @property
+    def draws_in_boxes(self) -> bool:
+        """Whether only the tokens in a panel's box exist, so that drawing needs a layout."""
+        return self.tokens == "box"
 
     @property
     def cell(self) -> int:
@@ -117,7 +127,7 @@ class Config(Record):
 
     @property
     def encoding(self) -> dict[str, Any]:
-        return self.model_dump(include=set(ENCODING)) | {"whole_page": self.tokens == "page"}
+        return self.model_dump(include=set(ENCODING)) | {"whole_page": self.draws_whole_page}
 
     def changed(self, **changes: Any) -> "Config":
         """A checked copy. None leaves a value as it is."""
@@ -195,20 +205,3 @@ def configure(preset: str, **changes: Any) -> Config:
 
 def differences(stored: dict[str, Any], asked: dict[str, Any]) -> str:
     return "; ".join(f"{key} {stored.get(key)!r}, not {asked[key]!r}" for key in asked if stored.get(key) != asked[key])
-
-
-def with_flags(names: Iterable[str]) -> Callable[[Function], Function]:
-    """Declare a command's `**changes` as these fields of `Config`, so that each becomes a typed flag."""
-
-    def declare(command: Function) -> Function:
-        *parameters, _ = inspect.signature(command).parameters.values()
-        for name in names:
-            field = Config.model_fields[name]
-            values = f"(paper: {getattr(PAPER, name)}; tiny: {getattr(TINY, name)})"
-            flag = tyro.conf.arg(help=field.description, help_behavior_hint=values)
-            kind = command.__annotations__[name] = Annotated[Optional[field.annotation], flag]  # noqa: UP045
-            parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind))
-        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        return command
-
-    return declare

@@ -6,13 +6,12 @@ import tarfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import cache
 from http.client import HTTPException
 from itertools import count, islice
 from pathlib import Path
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.request import urlopen
 
 import safetensors.torch
@@ -24,13 +23,14 @@ from manga109story.errors import Manga109StoryError
 from manga109story.schema import Page, Split
 from manga109story.shard_format import TIMEOUT_SECONDS, Shard, ShardManifest, is_url, locate, read_manifest
 from manga109story.stories.layouts import WHOLE_PAGE, Fractions, layout_of, to_fractions
+from reference_model.conditions import Values, chosen
 from reference_model.config import Config
+from reference_model.runs import short_fingerprint
 
 IN_MEMORY_BYTES = 1 << 30  # A split whose resized pages fit in this is read once, not once an epoch.
 
 
-@dataclass(frozen=True)
-class Example:
+class Example(NamedTuple):
     """A page as a preset sees it."""
 
     id: str
@@ -41,6 +41,9 @@ class Example:
     bubbles: list[Fractions]
     """The boxes of bubbles and texts."""
     encoded: dict[str, Tensor] | None
+    conditions: Values = {}
+    book: str = ""
+    fingerprint: str = ""
 
 
 def samples(shards: Path | str, shard: Shard) -> Iterator[dict[str, Any]]:
@@ -89,12 +92,14 @@ def example(sample: dict[str, Any], config: Config) -> Example:
     page, image = _decoded(sample)
     image.draft("RGB", (2 * config.page_width, 2 * config.page_height))  # A JPEG decodes faster at a half or less.
     scripts, boxes = scripts_of(page), layout_of(page)
-    if config.tokens == "page":
+    if config.draws_whole_page:
         scripts, boxes = [joined(scripts)], [WHOLE_PAGE]
     words = [bubble.box for bubble in page.bubbles] + [text.box for text in page.texts]
     bubbles = [to_fractions(box, (page.width, page.height)) for box in words]
     encoded = safetensors.torch.load(sample["safetensors"]) if "safetensors" in sample else None
-    return Example(page.id, image if encoded else resized(image, config), scripts, boxes, bubbles, encoded)
+    image = image if encoded else resized(image, config)
+    conditions = {name: [kind.read(page, panel) for panel in page.panels] for name, kind in chosen(config).items()}
+    return Example(page.id, image, scripts, boxes, bubbles, encoded, conditions, page.book, short_fingerprint(page))
 
 
 def resized(page: Image.Image, config: Config) -> Image.Image:
@@ -109,7 +114,7 @@ class Stream:
 
     def __init__(self, shards: Path | str, manifest: ShardManifest, config: Config, workers: int) -> None:
         self.shards, self.pages = manifest.splits["train"], manifest.pages("train")
-        self.manifest, self.config, self.workers = manifest, config, workers
+        self.location, self.manifest, self.config, self.workers = shards, manifest, config, workers
 
         def load(shard: Shard) -> list[Example]:
             return [example(sample, config) for sample in samples(shards, shard)]

@@ -30,7 +30,7 @@ def losses(model: nn.Module, config: Config, clean: Tensor, noise: Tensor, quant
     noisy = signal[page, None, None, None] * clean + sigma[page, None, None, None] * noise
     with autocast(config, clean.device):
         error = model(noisy, timestep, panels) - (noise if config.predict == "noise" else clean)
-    counted = panels.visible & panels.inside if config.tokens == "box" else panels.visible
+    counted = panels.visible & panels.inside if config.draws_in_boxes else panels.visible
     sums = (error.square().mean(1, keepdim=True) * counted).sum((1, 2, 3))
     zeros = sums.new_zeros(len(panels.counts))
     return zeros.index_add(0, page, sums) / zeros.index_add(0, page, counted.sum((1, 2, 3)).to(sums)).clamp(min=1)
@@ -47,7 +47,7 @@ def sample(
     first = 1 if config.predict == "image" else 0  # Flow matching starts at pure noise, and DDIM a step below it.
     quantiles = (torch.arange(config.sample_steps, dtype=torch.float64).flip(0) + first) / config.sample_steps
     path = [*levels(config, quantiles).tolist(), [0, 1, 0]]
-    unguided = replace(panels, captions=[blank] * len(panels.captions))
+    unguided = replace(panels, captions=[blank] * len(panels.captions), conditions={})
     x = noise if held is None else torch.where(held[0], path[0][1] * held[1] + path[0][2] * noise, noise)
     for (timestep, signal, sigma), (_, next_signal, next_sigma) in pairwise(path):
         with autocast(config, x.device):

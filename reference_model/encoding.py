@@ -14,8 +14,7 @@ from reference_model.batches import encoded
 from reference_model.config import Config
 from reference_model.data import example, samples
 from reference_model.encoders import Encoders
-from reference_model.pipeline import default_device
-from reference_model.processes import claimed, process, spread
+from reference_model.processes import claimed, default_device, process, spread
 
 
 def encode_shards(shards: Path | str, manifest: ShardManifest, config: Config, out: Path) -> int:

@@ -2,20 +2,24 @@
 
 import signal
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TypeVar
 
+import torch
 from accelerate import PartialState
 from accelerate.utils import gather_object
 
 from manga109story.cli.progress import progress
 from manga109story.storage import locks
-from reference_model.pipeline import default_device
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+def default_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def process() -> PartialState:
@@ -41,22 +45,46 @@ def claimed(folder: Path, job: str, flag: str) -> AbstractContextManager[None]:
     return locks.held(folder / ".lock", f"Another {job} is using {folder}. Wait for it, or name a new {flag}.")
 
 
+class Stop:
+    """Lets every process end its loop at the same step, when one of them has a reason to."""
+
+    own_reason: BaseException | None = None
+    reason: BaseException | None = None
+    """The one that all processes have heard of."""
+
+    def requested(self) -> bool:
+        """Every process must call this equally often."""
+        self.reason = next(filter(None, gather_object([self.own_reason])), None)
+        return self.reason is not None
+
+    def on_error(self, items: Iterable[Item]) -> Iterator[Item]:
+        """Stop when the next item cannot be read. The last one is given again, to keep up with the other processes."""
+        last = None
+        try:
+            for last in items:
+                yield last
+        except Exception as error:
+            if last is None:
+                raise
+            self.own_reason = error
+            yield last
+
+
 @contextmanager
-def deferred_stop() -> Iterator[Callable[[], bool]]:
-    """Hold back Ctrl-C and a scheduler's SIGTERM. Yields a function that says whether any process has had one.
+def deferred_stop() -> Iterator[Stop]:
+    """Put off Ctrl-C, a scheduler's SIGTERM or a read error until the block has ended. A second Ctrl-C acts at once."""
+    stop = Stop()
 
-    Every process must call it equally often. A second Ctrl-C is not held back.
-    """
-    asked = threading.Event()
-
-    def hold_back(*_: object) -> None:
-        asked.set()
+    def put_off(*_: object) -> None:
+        stop.own_reason = KeyboardInterrupt()
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
-    stops = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    before = {stop: signal.signal(stop, hold_back) for stop in stops}
+    signals = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    before = {number: signal.signal(number, put_off) for number in signals}
     try:
-        yield lambda: any(gather_object([asked.is_set()]))
+        yield stop
     finally:
-        for stop, handler in before.items():
-            signal.signal(stop, handler)
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    if stop.reason:
+        raise stop.reason

@@ -3,52 +3,10 @@
 python scripts/fetch_weights.py paper
 """
 
-from pathlib import Path
-
-import torch
 import tyro
 
 from manga109story.errors import Manga109StoryError
-from manga109story.scoring import CLIP, DINO
-from manga109story.scoring.metrics import load_networks
-from reference_model.checkpoint import PRETRAINED
-from reference_model.config import PIXELS, RANDOM, Preset, configure, with_flags
-from reference_model.encoders import MODEL_FILES, fetch_t5
-from reference_model.hub import fetch
-
-
-@with_flags(["init", "vae", "text_encoder"])
-def fetch_weights(
-    preset: Preset,
-    /,
-    *,
-    metrics: bool = True,
-    inception: Path | None = None,
-    clip: str = CLIP,
-    dino: str = DINO,
-    **changes: str,
-) -> None:
-    """Fill the caches under HF_HOME and TORCH_HOME. Only the metrics' small networks are loaded into memory.
-
-    Args:
-        preset: Whose starting weights, VAE and T5 to fetch.
-        metrics: Also fetch the networks of `evaluate`.
-        inception: As for `evaluate`.
-        clip: As for `evaluate`.
-        dino: As for `evaluate`.
-    """
-    config = configure(preset, **changes)
-    print("T5:", fetch_t5(config.text_encoder)[0])
-    if config.vae != PIXELS:
-        print("VAE:", fetch(config.vae, "the VAE", *MODEL_FILES))
-    if config.init != RANDOM:
-        print("Transformer:", fetch(config.init, "the weights to start from", PRETRAINED))
-    if metrics:
-        networks, reasons = load_networks(inception, clip, dino, torch.device("cpu"))
-        print("Networks of the metrics:", ", ".join(networks) or "none")
-        if reasons:
-            raise SystemExit("\n".join(f"No {name}: {reason}" for name, reason in reasons.items()))
-
+from reference_model.commands.fetch_weights import fetch_weights
 
 if __name__ == "__main__":
     try:

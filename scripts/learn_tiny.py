@@ -71,7 +71,7 @@ def main(
     pipeline = MangaDiffusion.from_pretrained(run)
     config, chance = pipeline.config, Random(0)
     tests = [(page, data.resized(image, config)) for page, image in islice(data.pages(shards, "test"), pages)]
-    boxed = config.tokens == "box"
+    boxed = config.draws_in_boxes
 
     def draw(scripts: list[list[str]]) -> list[Drawing]:
         layouts = (layout_of(page) for page, _ in tests)

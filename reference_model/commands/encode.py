@@ -7,7 +7,8 @@ from typing import Any
 from manga109story.errors import UsageError
 from manga109story.shard_format import MANIFEST, is_url, read_manifest
 from manga109story.storage import files
-from reference_model.config import ENCODING, PIXELS, Preset, configure, with_flags
+from reference_model.commands.flags import with_flags
+from reference_model.config import ENCODING, PIXELS, Preset, configure
 
 
 @dataclass(frozen=True)

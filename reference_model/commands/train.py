@@ -7,7 +7,8 @@ from typing import Any
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.shard_format import ShardManifest, read_manifest
 from manga109story.storage import files
-from reference_model.config import Config, Preset, configure, differences, with_flags
+from reference_model.commands.flags import with_flags
+from reference_model.config import Config, Preset, configure, differences
 
 
 @dataclass(frozen=True)
@@ -59,14 +60,16 @@ def train(
     _check_shards(shards, manifest, config)
     import torch
 
-    from reference_model import data, processes, training
+    from reference_model import data, processes, starting, training
 
     stream = data.Stream(shards, manifest, config, workers)
     try:
-        reached = training.fit(stream, run, save_every, accumulate, checkpoint_activations, compile)
+        with processes.claimed(run, "training", "--run"):
+            header = starting.starting_header(run, stream)
+            reached = training.train(stream, header, run, save_every, accumulate, checkpoint_activations, compile)
     except torch.OutOfMemoryError:
         raise Manga109StoryError("The GPU is full. Add --checkpoint-activations, or raise --accumulate.") from None
-    return Trained(run, preset, *reached) if processes.process().is_main_process else None
+    return Trained(run, preset, header.step, *reached) if processes.process().is_main_process else None
 
 
 def _check_shards(shards: Path | str, manifest: ShardManifest, config: Config) -> None:

@@ -6,7 +6,6 @@ python -m scripts.benchmarks.model drawing
 """
 
 import io
-from collections import Counter
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -32,7 +31,8 @@ from reference_model.data import Stream, samples
 from reference_model.diffusion import sample
 from reference_model.encoders import Encoders
 from reference_model.model import Panels, Transformer
-from scripts.benchmarks.training import CAPTION_TOKENS, OURS, SETTINGS, timed
+from scripts.benchmarks.stopwatch import Stopwatch
+from scripts.benchmarks.training import CAPTION_TOKENS, OURS, SETTINGS
 from testbed.stand_ins import rival
 
 PANELS = 5
@@ -63,9 +63,9 @@ def synthesise(folder: Path, tars: int) -> Path:
 
 def one_pass(shards: Path | str, preset: str) -> None:
     """From tars to a step's tensors. Plain shards go as far as the canvases, where the VAE would take over."""
-    config, manifest, clock, cpu = configure(preset), read_manifest(shards), Counter(), Counter()
+    config, manifest, watch = configure(preset), read_manifest(shards), Stopwatch()
     encoders, pages = Encoders(config, torch.device("cpu")), manifest.pages("train")
-    with timed(clock, cpu, "pass"):
+    with watch("pass"):
         batches = Stream(shards, manifest, config, workers=1).batches(0)
         for step, batch in enumerate(islice(batches, -(-pages // config.batch))):
             if manifest.encoding:
@@ -73,7 +73,8 @@ def one_pass(shards: Path | str, preset: str) -> None:
             else:
                 for each in batch:
                     to_canvases(each.image, masks(each.boxes, config.size))
-    print(f"{preset}: {pages} pages, {pages / clock['pass']:.0f} a second, {pages / cpu['pass']:.0f} a CPU second")
+    clock, cpu = watch.clock["pass"], watch.cpu["pass"]
+    print(f"{preset}: {pages} pages, {pages / clock:.0f} a second, {pages / cpu:.0f} a CPU second")
 
 
 def loader(shards: str | None = None, tars: int = 4) -> None:
@@ -123,14 +124,14 @@ def drawing(depth: int = 1, width: int = 288, heads: int = 4, steps: int = 2, tu
         held = (~cells, torch.ones_like(noise)) if preset == "layout" else None
         sample(models[preset], configs[preset], panels, padded[0, :1], noise, held)
 
-    seconds = Counter(), Counter()
-    for totals in [(Counter(), Counter()), *[seconds] * turns]:
-        with timed(*totals, "Latte"):
+    watch = Stopwatch()
+    for measure in [Stopwatch(), *[watch] * turns]:  # The first turn warms up.
+        with measure("Latte"):
             theirs()
         for preset in OURS:
-            with timed(*totals, preset):
+            with measure(preset):
                 ours(preset)
-    for title, totals in zip(("Seconds", "CPU seconds"), seconds, strict=True):
+    for title, totals in ("Seconds", watch.clock), ("CPU seconds", watch.cpu):
         each = (f"{name} {cost / turns:.2f} ({totals['Latte'] / cost:.2f}x)" for name, cost in totals.items())
         print(f"{title} a page:", ", ".join(each))
 

@@ -1,13 +1,12 @@
 """A training step beside the paper's recipe: in counted FLOPs at full size, and by the clock at a small size.
 
-python scripts/benchmarks/training.py OPEN_MANGA
+python -m scripts.benchmarks.training OPEN_MANGA
 
 The paper's recipe is diffusers' Latte on 8 padded panels and 300 caption tokens, with the VAE and T5 in the loop.
-Ours is the real trainer on encoded pages, with 64 tokens a caption. The layouts are those of OPEN_MANGA/labels.json.
+Ours is the real step on encoded pages, with 64 tokens a caption. The layouts are those of OPEN_MANGA/labels.json.
 """
 
 import json
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -33,7 +32,8 @@ from reference_model.config import RANDOM, Config, configure
 from reference_model.data import Example
 from reference_model.encoders import Encoders
 from reference_model.model import Transformer
-from reference_model.trainer import CLIP_NORM, Trainer
+from reference_model.training import CLIP_NORM, backward, initial_state, update
+from scripts.benchmarks.stopwatch import Stopwatch
 from testbed.stand_ins import rival
 
 CAPTION_TOKENS = 64
@@ -101,14 +101,6 @@ def counted(totals: Counter, name: str) -> Iterator[None]:
     totals[name] += counter.get_total_flops() / 1e12
 
 
-@contextmanager
-def timed(clock: Counter, cpu: Counter, name: str) -> Iterator[None]:
-    started, used = time.perf_counter(), time.process_time()
-    yield
-    clock[name] += time.perf_counter() - started
-    cpu[name] += time.process_time() - used
-
-
 class MetaWins(TorchDispatchMode):
     """Our masks and indices need values. This lets them meet the meta tensors, which have only shapes."""
 
@@ -136,26 +128,27 @@ def count(layouts: list[list]) -> Counter:
     return totals
 
 
-def clock(layouts: list[list]) -> tuple[Counter, Counter]:
+def clock(layouts: list[list]) -> Stopwatch:
     """Seconds by the clock and of CPU time. The recipes take turns, so that other load falls on all alike."""
     configs = {preset: configure(preset, **SETTINGS | SMALL) for preset in OURS}
     theirs = PaperRecipe(configs["paper"], SMALL_VAE, SMALL_T5)
-    ours = {preset: Trainer(config, Accelerator(cpu=True), Path()) for preset, config in configs.items()}
+    accelerator = Accelerator(cpu=True)
+    ours = {preset: initial_state(config, accelerator.device) for preset, config in configs.items()}
 
     def turn(batch: list[Example], measure: Callable) -> None:
         theirs.gradient(len(batch), measure)
         with measure("transformer"):
             theirs.update()
-        for preset, trainer in ours.items():
+        for preset, state in ours.items():
             with measure(preset):
-                trainer.backward(batch)
-                trainer.update()
+                backward(state.model, batch, state.step, Encoders(configs[preset], accelerator.device), accelerator)
+                update(state, configs[preset])
 
-    steps, seconds = list(batches(layouts, configs["paper"])), (Counter(), Counter())
-    turn(steps[0], partial(timed, Counter(), Counter()))  # To warm up.
+    steps, watch = list(batches(layouts, configs["paper"])), Stopwatch()
+    turn(steps[0], Stopwatch())  # To warm up.
     for batch in steps:
-        turn(batch, partial(timed, *seconds))
-    return seconds
+        turn(batch, watch)
+    return watch
 
 
 def report(title: str, totals: Counter, layouts: list[list]) -> None:
@@ -171,7 +164,8 @@ def main(open_manga: Path, /, timed_pages: int = 16) -> None:
     layouts = real_layouts(open_manga)
     report("TFLOP a page at full size", count(layouts), layouts)
     if some := Random(0).sample(layouts, timed_pages):
-        for title, totals in zip(("Seconds a page", "CPU seconds a page"), clock(some), strict=True):
+        watch = clock(some)
+        for title, totals in ("Seconds a page", watch.clock), ("CPU seconds a page", watch.cpu):
             report(f"{title} at depth {SMALL['depth']} and width {SMALL['width']}", totals, some)
 
 

@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.shard_format import read_manifest
-from reference_model import MangaDiffusion, checkpoint, data, encode, train
+from reference_model import MangaDiffusion, data, encode, runs, train
 from reference_model.cli import main
 from reference_model.encoders import Encoders
 from testbed.stand_ins import SMALL, save_latte
@@ -37,7 +37,7 @@ def test_encoded_shards_train_to_the_same_bits_with_no_encoder_in_the_loop(
     train(preset, shards=shards, run=tmp_path / "plain", **settings)
     monkeypatch.delattr(Encoders, "t5")
     train(preset, shards=encoded, run=tmp_path / "cached", **settings)
-    assert (tmp_path / "plain" / checkpoint.MODEL).read_bytes() == (tmp_path / "cached" / checkpoint.MODEL).read_bytes()
+    assert (tmp_path / "plain" / runs.MODEL).read_bytes() == (tmp_path / "cached" / runs.MODEL).read_bytes()
 
 
 @pytest.mark.parametrize(("preset", "panels"), [("paper", 2), ("layout", 2), ("pixart", 1)])
@@ -57,7 +57,7 @@ def test_a_run_draws_with_encoders_that_have_moved(shards, settings, tmp_path):
 
 def test_training_starts_from_the_pretrained_weights(encoded, settings, tmp_path):
     train("layout", shards=encoded, run=tmp_path, **settings | {"steps": 0})
-    weights = load_file(tmp_path / checkpoint.MODEL)
+    weights = load_file(tmp_path / runs.MODEL)
     assert not weights.pop("box_embed").any()
     torch.testing.assert_close(weights, load_file(settings["init"] / "diffusion_pytorch_model.safetensors"))
 
@@ -67,7 +67,7 @@ def test_missing_weights_are_an_error_and_never_a_random_start(change, cause, en
     changes = {"deeper": {"depth": 3}, "empty": {"init": tmp_path}, "absent": {"init": tmp_path / "nowhere"}}
     with pytest.raises(Manga109StoryError, match=cause):
         train("paper", shards=encoded, run=tmp_path / "run", **settings | changes[change])
-    assert not (tmp_path / "run" / checkpoint.MODEL).exists()
+    assert not (tmp_path / "run" / runs.MODEL).exists()
 
 
 def test_encoding_goes_on_from_the_tars_that_are_finished(shards, encoded, encoders, tmp_path):

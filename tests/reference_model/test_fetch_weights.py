@@ -1,27 +1,22 @@
-import runpy
 import shutil
 from pathlib import Path
 
 import pytest
 
 from manga109story.errors import Manga109StoryError
+from reference_model.commands.fetch_weights import fetch_weights
 from reference_model.config import TINY
 from reference_model.encoders import fetch_t5
 
 
-@pytest.fixture(scope="module")
-def fetch_weights(request):
-    return runpy.run_path(request.config.rootpath / "scripts" / "fetch_weights.py")["fetch_weights"]
-
-
-def test_the_presets_t5_is_left_where_training_looks_for_it(fetch_weights, capsys):
+def test_the_presets_t5_is_left_where_training_looks_for_it(capsys):
     fetch_weights("tiny", metrics=False)
     folder = Path(capsys.readouterr().out.removeprefix("T5: ").strip())
     assert folder == fetch_t5(TINY.text_encoder)[0] and (folder / "model.safetensors").is_file()
 
 
 @pytest.mark.parametrize("lost", ["text_encoder", "tokenizer", "vae", "init"])
-def test_weights_that_cannot_be_had_are_named(fetch_weights, lost, tmp_path):
+def test_weights_that_cannot_be_had_are_named(lost, tmp_path):
     for name in "text_encoder", "tokenizer", "vae", "init":
         (tmp_path / name).mkdir()
     shutil.rmtree(tmp_path / lost)
@@ -29,6 +24,6 @@ def test_weights_that_cannot_be_had_are_named(fetch_weights, lost, tmp_path):
         fetch_weights("paper", metrics=False, **{name: tmp_path / name for name in ("text_encoder", "vae", "init")})
 
 
-def test_a_metrics_network_that_cannot_be_had_fails_the_script(fetch_weights, tmp_path):
-    with pytest.raises(SystemExit, match=r"(?s)No inception.*No clip.*No dino"):
+def test_a_metrics_network_that_cannot_be_had_is_an_error(tmp_path):
+    with pytest.raises(Manga109StoryError, match=r"(?s)No inception.*No clip.*No dino"):
         fetch_weights("tiny", inception=tmp_path / "absent.pt", clip=str(tmp_path), dino=str(tmp_path))

@@ -16,12 +16,14 @@ from filelock import FileLock
 
 from manga109story.errors import Manga109StoryError
 from manga109story.shard_format import read_manifest
-from reference_model import checkpoint, encode, evaluate
+from reference_model import encode, evaluate, runs
 from testbed.stand_ins import save_latte
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Slurm is for Linux")
 
 SCRIPT = Path(__file__).parents[2] / "scripts" / "train.slurm"
+DEADLINE = 600  # Seconds. Only a job that hangs meets it.
+NEVER = 10**9
 SRUN = """\
 while [[ $1 == --* ]]; do shift; done
 SLURM_NODEID=0 "$@" & first=$!
@@ -74,10 +76,16 @@ def kill(process):
             each.kill()
 
 
-def wait_for(path, job):
-    while not path.exists():
-        assert job.poll() is None
-        time.sleep(0.01)
+def wait_until(happened, job):
+    deadline = time.monotonic() + DEADLINE
+    while not happened():
+        assert job.poll() is None, "The job ended first."
+        assert time.monotonic() < deadline, "The job took too long."
+        time.sleep(0.05)
+
+
+def new_files(folder, before):
+    return set(folder.iterdir()) - before
 
 
 def second_node(job):
@@ -90,20 +98,20 @@ def restarted(shards, tmp_path_factory):
     folder = tmp_path_factory.mktemp("restarted")
     command = [*TRAIN, f"--shards={shards}", f"--run={folder / 'my run'}"]
     with sbatch(folder, *command) as job:
-        wait_for(folder / "my run" / checkpoint.MODEL, job)
+        wait_until((folder / "my run" / runs.MODEL).exists, job)
         kill(second_node(job))
-        assert job.wait(600) != 0
-    killed_at = checkpoint.read_header(folder / "my run" / checkpoint.TRAINING).step
-    with sbatch(folder, *command, f"--steps={killed_at + 500}", "--save-every=1000") as job:
-        while "Training tiny" not in (folder / "job.log").read_text():
-            assert job.poll() is None
-            time.sleep(0.01)
+        assert job.wait(DEADLINE) != 0
+    killed_at = runs.read_header(folder / "my run" / runs.TRAINING).step
+    # It has no end and saves only when stopped, so the test does not race it.
+    logs = set((folder / "my run" / "logs").iterdir())
+    with sbatch(folder, *command, f"--steps={NEVER}", f"--save-every={NEVER}") as job:
+        wait_until(lambda: any(b"loss" in log.read_bytes() for log in new_files(folder / "my run" / "logs", logs)), job)
         second_node(job).terminate()
-        assert job.wait(600) != 0
-    step = checkpoint.read_header(folder / "my run" / checkpoint.TRAINING).step
-    assert killed_at < step < killed_at + 500
+        assert job.wait(DEADLINE) != 0
+    step = runs.read_header(folder / "my run" / runs.TRAINING).step
+    assert step > killed_at
     with sbatch(folder, *command, f"--steps={step + 9}") as job:
-        assert job.wait(600) == 0
+        assert job.wait(DEADLINE) == 0
     assert (folder / "job.log").read_text().count(f"resumed from step {step}.") == 1
     return folder / "my run"
 
@@ -141,9 +149,9 @@ def unbroken(shards, restarted, encoders, encoded, scoring, tmp_path_factory):
     ]
     shutil.copytree(restarted, folder / "disk0")
     then.append(["train", *TRAIN, f"--shards={shards}", "--run=disk$RANK"])
-    steps = checkpoint.read_header(restarted / checkpoint.MODEL).step
+    steps = runs.read_header(restarted / runs.MODEL).step
     with sbatch(folder, *TRAIN, f"--shards={shards}", "--run=run", f"--steps={steps}", then=then) as job:
-        assert job.wait(600) == 0
+        assert job.wait(DEADLINE) == 0
     return folder
 
 
@@ -152,7 +160,7 @@ def contents(folder):
 
 
 def test_a_job_that_lost_a_node_ends_with_the_bits_of_an_unbroken_one(restarted, unbroken):
-    for name in checkpoint.MODEL, checkpoint.TRAINING:
+    for name in runs.MODEL, runs.TRAINING:
         assert (restarted / name).read_bytes() == (unbroken / "run" / name).read_bytes()
 
 
@@ -180,7 +188,7 @@ def test_two_encodings_cannot_share_a_folder(shards, encoders, encoded):
 
 def test_a_job_that_runs_out_of_time_requeues_itself(tmp_path):
     with sbatch(tmp_path, srun="touch started; until [[ -e scontrol.txt ]]; do sleep 0.05; done") as job:
-        wait_for(tmp_path / "started", job)
+        wait_until((tmp_path / "started").exists, job)
         job.send_signal(signal.SIGUSR1)
-        job.wait(600)
+        job.wait(DEADLINE)
     assert (tmp_path / "scontrol.txt").read_text() == "requeue 7\n"

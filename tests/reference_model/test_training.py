@@ -16,7 +16,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.shard_format import read_manifest
-from reference_model import MangaDiffusion, checkpoint, train, trainer
+from reference_model import MangaDiffusion, checkpoint, runs, train, training
 from reference_model.cli import main
 
 QUICK = {"depth": 1, "width": 32, "batch": 4, "steps": 5, "sample_steps": 2, "warmup": 0}
@@ -31,7 +31,7 @@ def flags(**settings):
 
 
 def state(run):
-    return load_file(run / checkpoint.TRAINING)
+    return load_file(run / runs.TRAINING)
 
 
 def assert_same_gradients(run, other):
@@ -59,44 +59,44 @@ def test_the_loss_falls_and_is_logged_with_sample_pages(shards, tmp_path):
 @pytest.mark.parametrize("preset", ["tiny", "tiny-layout"])
 def test_an_interrupted_run_resumes_to_the_same_bits(preset, shards, tmp_path, monkeypatch):
     quick(shards, tmp_path / "whole", preset)
-    update = trainer.Trainer.update
+    update = training.update
 
-    def interrupted(self):
-        if self.step == 4:
+    def interrupted(state, config):
+        if state.step == 4:
             raise KeyboardInterrupt
-        update(self)
+        update(state, config)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(trainer.Trainer, "update", interrupted)
+        patch.setattr(training, "update", interrupted)
         quick(shards, tmp_path / "broken", preset, save_every=3)
 
     assert quick(shards, tmp_path / "broken", preset, workers=3).resumed == 3
-    for name in (checkpoint.MODEL, checkpoint.TRAINING):
+    for name in (runs.MODEL, runs.TRAINING):
         assert (tmp_path / "broken" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_run_that_is_asked_to_stop_keeps_every_step(stop, shards, exact, tmp_path, monkeypatch):
-    update, handler = trainer.Trainer.update, signal.getsignal(stop)
+    update, handler = training.update, signal.getsignal(stop)
 
-    def signalled(self):
-        if self.step == 2:
+    def signalled(state, config):
+        if state.step == 2:
             signal.raise_signal(stop)
-        update(self)
+        update(state, config)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(trainer.Trainer, "update", signalled)
+        patch.setattr(training, "update", signalled)
         quick(shards, tmp_path, precision="fp32")
     assert signal.getsignal(stop) == handler
     assert quick(shards, tmp_path, precision="fp32").resumed == 3
-    assert (tmp_path / checkpoint.MODEL).read_bytes() == (exact / checkpoint.MODEL).read_bytes()
+    assert (tmp_path / runs.MODEL).read_bytes() == (exact / runs.MODEL).read_bytes()
 
 
 def test_a_full_gpu_is_answered_with_the_flags_that_save_memory(shards, tmp_path, monkeypatch):
     def full(*_):
         raise torch.OutOfMemoryError
 
-    monkeypatch.setattr(trainer, "losses", full)
+    monkeypatch.setattr(training, "losses", full)
     with pytest.raises(Manga109StoryError, match="--checkpoint-activations"):
         quick(shards, tmp_path)
 
@@ -104,7 +104,7 @@ def test_a_full_gpu_is_answered_with_the_flags_that_save_memory(shards, tmp_path
 def test_an_extended_run_equals_one_that_was_that_long_from_the_start(shards, exact, tmp_path):
     for steps in (0, 2, 5, 5):
         quick(shards, tmp_path, precision="fp32", steps=steps)
-    assert (tmp_path / checkpoint.MODEL).read_bytes() == (exact / checkpoint.MODEL).read_bytes()
+    assert (tmp_path / runs.MODEL).read_bytes() == (exact / runs.MODEL).read_bytes()
 
 
 @pytest.mark.parametrize("option", [{"accumulate": 3}, {"checkpoint_activations": True}])
@@ -140,7 +140,7 @@ def test_resuming_with_another_recipe_is_refused_with_the_difference(shards, exa
     run = shutil.copytree(exact, tmp_path / "run")
     with pytest.raises(UsageError, match=r"batch 4, not 2; precision 'fp32', not 'bf16'; seed 0, not 1"):
         quick(shards, run, batch=2, seed=1)
-    assert (run / checkpoint.TRAINING).read_bytes() == (exact / checkpoint.TRAINING).read_bytes()
+    assert (run / runs.TRAINING).read_bytes() == (exact / runs.TRAINING).read_bytes()
 
 
 def test_resuming_on_other_data_is_refused(shards, exact, tmp_path):
@@ -152,7 +152,7 @@ def test_resuming_on_other_data_is_refused(shards, exact, tmp_path):
 
 
 def test_a_nan_stops_the_run_and_leaves_the_last_good_checkpoint(shards, tmp_path, monkeypatch):
-    monkeypatch.setattr(trainer, "learning_rate", lambda _, step: 1e-3 if step < 2 else 1e30)
+    monkeypatch.setattr(training, "learning_rate", lambda _, step: 1e-3 if step < 2 else 1e30)
     with pytest.raises(Manga109StoryError, match="NaN or infinite at step 4"):
         quick(shards, tmp_path, save_every=1)
     assert MangaDiffusion.from_pretrained(tmp_path).step == 2
@@ -184,10 +184,10 @@ def test_a_disk_that_fills_under_the_log_is_named_without_a_traceback(shards, tm
 
 
 def test_a_model_that_cannot_be_resumed_is_not_overwritten(shards, run, tmp_path):
-    shutil.copy(run / checkpoint.MODEL, tmp_path)
+    shutil.copy(run / runs.MODEL, tmp_path)
     with pytest.raises(UsageError, match="Name a new --run"):
         quick(shards, tmp_path)
-    assert (tmp_path / checkpoint.MODEL).read_bytes() == (run / checkpoint.MODEL).read_bytes()
+    assert (tmp_path / runs.MODEL).read_bytes() == (run / runs.MODEL).read_bytes()
 
 
 def test_two_trainings_cannot_share_a_run(shards, tmp_path):
@@ -201,20 +201,20 @@ def test_a_checkpoint_names_its_preset_and_caption_set(shards, run):
     assert pipeline.captions.digest == read_manifest(shards).digest
 
 
-@pytest.mark.parametrize("name", [checkpoint.MODEL, checkpoint.TRAINING])
+@pytest.mark.parametrize("name", [runs.MODEL, runs.TRAINING])
 def test_either_file_of_a_run_draws_alone_under_any_name(run, name, tmp_path):
     alone = shutil.copy(run / name, tmp_path / "published.safetensors")
     assert MangaDiffusion.from_pretrained(alone)("Aki runs.") == MangaDiffusion.from_pretrained(run)("Aki runs.")
 
 
 def test_a_newer_damaged_or_missing_checkpoint_is_refused_by_name(run, tmp_path):
-    path = tmp_path / checkpoint.MODEL
+    path = tmp_path / runs.MODEL
     with pytest.raises(Manga109StoryError, match="does not exist"):
         MangaDiffusion.from_pretrained(tmp_path)
-    save_file({}, path, {checkpoint.HEADER: json.dumps({"format": 2})})
-    with pytest.raises(Manga109StoryError, match="checkpoint format 2"):
+    save_file({}, path, {runs.HEADER: json.dumps({"format": 3})})
+    with pytest.raises(Manga109StoryError, match="checkpoint format 3"):
         MangaDiffusion.from_pretrained(tmp_path)
-    path.write_bytes((run / checkpoint.MODEL).read_bytes()[:-9])
+    path.write_bytes((run / runs.MODEL).read_bytes()[:-9])
     with pytest.raises(Manga109StoryError, match="damaged"):
         MangaDiffusion.from_pretrained(tmp_path)
 
@@ -222,7 +222,7 @@ def test_a_newer_damaged_or_missing_checkpoint_is_refused_by_name(run, tmp_path)
 def test_flags_change_the_preset(shards, tmp_path, capsys):
     assert main(["train", "tiny", "--mask-bubbles", *flags(shards=shards, run=tmp_path, **QUICK)]) == 0
     assert "tiny preset at step 5" in capsys.readouterr().out
-    config = checkpoint.read_header(tmp_path / checkpoint.MODEL).config
+    config = runs.read_header(tmp_path / runs.MODEL).config
     assert (config.width, config.mask_bubbles, config.patch) == (32, True, 16)
 
 
@@ -240,4 +240,4 @@ def test_flags_change_the_preset(shards, tmp_path, capsys):
 def test_a_setting_that_cannot_work_is_wrong_usage(wrong, cause, shards, tmp_path, capsys):
     assert main(["train", "tiny", *flags(shards=shards, run=tmp_path, **QUICK | wrong)]) == 2
     assert cause in capsys.readouterr().err
-    assert not (tmp_path / checkpoint.MODEL).exists()
+    assert not (tmp_path / runs.MODEL).exists()

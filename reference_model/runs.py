@@ -1,0 +1,86 @@
+"""What a run records about itself, and on which terms it may be resumed."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from safetensors import SafetensorError, safe_open
+
+from manga109story.errors import Manga109StoryError, UsageError, check_format
+from manga109story.schema import Page, Record
+from manga109story.shard_format import ShardManifest
+from manga109story.stories.layouts import Fractions
+from reference_model.config import MAY_CHANGE, Config, differences
+
+FORMAT = 2  # Format 1 lacks `books` and `config.conditions`.
+MODEL = "model.safetensors"  # The averaged weights: all that drawing needs.
+TRAINING = "training.safetensors"  # Those, the raw weights and the optimiser: all that resuming needs.
+HEADER = "mangadiffusion"
+FINGERPRINT_DIGITS = 16  # Enough to tell millions of pages apart.
+
+
+class Captions(Record):
+    """Which data a model was trained on."""
+
+    name: str
+    """The caption set."""
+    captioners: list[str]
+    digest: str
+    """Of the shards' images, boxes and captions."""
+
+
+class Header(Record):
+    """Stored as JSON in the metadata of both files."""
+
+    format: int = FORMAT
+    step: int = 0
+    config: Config
+    captions: Captions
+    layouts: list[list[Fractions]]
+    """Of training pages."""
+    books: dict[str, list[str]] | None = None
+    """For each training book's title, the short fingerprints of the pages that it has given so far."""
+
+    def trained_on(self, pages: Iterable[Page]) -> list[str]:
+        """The books of these pages that are training books. A page's fingerprint finds a book that was renamed."""
+        books = self.books or {}
+        known = set().union(*books.values())
+        return sorted({page.book for page in pages if page.book in books or short_fingerprint(page) in known})
+
+
+def short_fingerprint(page: Page) -> str:
+    return page.fingerprint[:FINGERPRINT_DIGITS]
+
+
+def read_header(path: Path) -> Header:
+    if not path.is_file():
+        raise Manga109StoryError(f"{path} does not exist. Name the --run folder of `mangadiffusion train`.")
+    try:
+        with safe_open(path, "numpy") as file:
+            fields = json.loads(file.metadata()[HEADER])
+        check_format(path, "checkpoint", fields["format"], FORMAT)
+        return Header.model_validate(fields | {"format": FORMAT})
+    except (SafetensorError, ValidationError, ValueError, KeyError, TypeError):
+        raise Manga109StoryError(f"{path} is damaged, or is not a checkpoint of this model. Copy it again.") from None
+
+
+def captions_of(manifest: ShardManifest) -> Captions:
+    return Captions(name=manifest.captions, captioners=manifest.captioners, digest=manifest.digest)
+
+
+def resumed_header(run: Path, config: Config, manifest: ShardManifest) -> Header | None:
+    """The header to go on from, or None for a new run. Another recipe or other data is refused."""
+    if not (run / TRAINING).exists():
+        if (run / MODEL).exists():
+            raise UsageError(f"{run} has a model but no {TRAINING} to resume from. Name a new --run.")
+        return None
+    stored = read_header(run / TRAINING)
+    if changed := differences(_recipe(stored.config, stored.captions), _recipe(config, captions_of(manifest))):
+        raise UsageError(f"{run} was trained with {changed}. Repeat its command to resume, or name a new --run.")
+    return stored.model_copy(update={"config": config})
+
+
+def _recipe(config: Config, captions: Captions) -> dict[str, Any]:
+    return config.model_dump(exclude=set(MAY_CHANGE)) | {"captions": captions.name, "data": captions.digest}

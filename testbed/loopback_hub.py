@@ -64,11 +64,11 @@ def serving():
         server.shutdown()
 
 
-def run(hub, *arguments):
+def run(hub, *arguments, **variables):
     """In a new process, since huggingface_hub reads its address when it is imported."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith(("HF_", "HUGGING"))}
     ours = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": "hf", "NO_PROXY": "127.0.0.1"}
-    environment = kept | ours | {"HF_TOKEN": "made-up", "HF_HUB_DISABLE_TELEMETRY": "1"}
+    environment = kept | ours | {"HF_TOKEN": "made-up", "HF_HUB_DISABLE_TELEMETRY": "1"} | variables
     command = [sys.executable, "-m", "manga109story", *arguments]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
     return done.returncode, done.stderr

@@ -51,7 +51,7 @@ def read_annotations(file: File) -> Annotations:
 
 
 def appearances(spread: Spread) -> list[Character]:
-    """Pair each face with the tightest free body of its character that holds it."""
+    """Pair each face with the smallest unpaired body of its character that contains it."""
     fits = sorted(
         (-round(share, 1), area(body.box), face, body)
         for face in spread.faces

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from manga109story.errors import Damaged, Manga109StoryError
 from manga109story.schema import Direction
-from manga109story.sources import manga109, own
+from manga109story.sources import manga109, own, shelves
 from manga109story.sources.scan import Found
 from manga109story.sources.tree import ARCHIVES, File, Tree, folders, list_archive, list_folder, on_disk, split_suffix
 from manga109story.storage import files, hub
@@ -15,6 +15,7 @@ from manga109story.storage.images import is_image
 
 UNREAD = (".pdf", ".cbr", ".rar", ".7z", ".cb7", ".epub", ".heic", ".jxl", ".psd", *ARCHIVES)
 WHAT_TO_NAME = "Name Manga109's zip or folder, a folder of images, or a CBZ."
+IF_A_PAGE = "If it is a page, move it into its book's folder."
 
 
 def discover(sources: Sequence[Path | str], dialog: Path | str | None, direction: Direction) -> Found:
@@ -71,11 +72,11 @@ class _Finder:
 
     def add(self, title: str, tree: Tree, ocr: File | None, *, is_archive: bool) -> None:
         """Add a source or an archive: a release, one book, or a shelf of books."""
+        is_shelf = not (is_archive or ocr or shelves.is_one_book(tree))
         tree = self._take_releases(title, tree)
-        while is_archive and len(tops := folders(tree)) == 1 and not own.is_one_book(tree):
-            (inside,) = tops.values()  # The folder that was zipped is no part of the pages' names.
-            tree = {name: file for name, file in tree.items() if "/" not in name} | inside
-        is_shelf = not (is_archive or ocr or own.is_one_book(tree))
+        if is_archive:
+            tree, thumbnails = shelves.without_zipped_folder(tree)
+            self.found.notes += [f"{title}/{name} was taken for a thumbnail, and not read." for name in thumbnails]
         books = folders(tree) if is_shelf else {title: tree}
         for name, inside in books.items():
             if any(map(is_image, inside)):
@@ -88,7 +89,7 @@ class _Finder:
             elif suffix in UNREAD:
                 self.found.notes.append(f"{title}/{name} was not read. Extract or convert it to images first.")
             elif is_shelf and "/" not in name and is_image(name):
-                self.found.notes.append(f"{title}/{name} is the cover of a folder of books, and was not read.")
+                self.found.notes.append(f"{title}/{name} lies beside books, and was not read. {IF_A_PAGE}")
 
     def _add_archive(self, name: str, file: File, ocr: File | None) -> None:
         try:
@@ -103,5 +104,5 @@ class _Finder:
             return {}
         rest = {name: file for name, file in tree.items() if "/" not in name}
         for top, inside in folders(tree).items():
-            rest |= {f"{top}/{name}": file for name, file in self._take_releases(top, inside).items()}
+            rest |= {f"{top}/{name}": file for name, file in self._take_releases(f"{where}/{top}", inside).items()}
         return rest

@@ -8,12 +8,12 @@ from manga109story.errors import Damaged
 from manga109story.schema import Origins, Text
 from manga109story.sources import dialog
 from manga109story.sources.annotations import Annotations, Spread, appearances, read_annotations
+from manga109story.sources.licence import licence_of
 from manga109story.sources.scan import Contents, Count, Found, Marks, Scan, Skipped, SourceBook
 from manga109story.sources.tree import File, Tree, folders, split_suffix
 from manga109story.storage.files import MEGABYTE, digest, slug
 from manga109story.storage.images import is_image
 
-LICENCE = "manga109"
 DIALOG_FOLDER = "annotations_Manga109Dialog"
 BEFORE_RENUMBERING = re.compile(r"annotations\.v(201\d|202[0-5])\.\d\d\.\d\d")
 RENUMBERED = re.compile(r"(released_|annotations\.v)20(2[6-9]|[3-9]\d)")
@@ -33,6 +33,7 @@ def dialog_files(tree: Tree) -> dict[str, Named]:
 
 
 def add_release(found: Found, where: str, tree: Tree, dialogs: dict[str, Named] | None) -> None:
+    """`where` is the release's path from the source on, such as the zip's name and its top folder."""
     parts = folders(tree)
     annotated = _by_book(parts.get("annotations", {}))
     if not annotated:
@@ -45,6 +46,7 @@ def add_release(found: Found, where: str, tree: Tree, dialogs: dict[str, Named] 
     present = {key: title for key, (title, _) in pictured.items()}
     present |= {key: split_suffix(name)[0] for key, (name, _) in annotated.items()}
     titles = _listed(tree["books.txt"]) if "books.txt" in tree else present
+    licence = licence_of(where, present.keys() | titles.keys())
     for key, title in titles.items():
         if key not in annotated or key not in pictured:
             missing = f"images/{title}/" if key in annotated else f"annotations/{title}.xml"
@@ -53,7 +55,7 @@ def add_release(found: Found, where: str, tree: Tree, dialogs: dict[str, Named] 
         images = {name: file for name, file in pictured[key][1].items() if is_image(name)}
         versions = [each[key][1] for each in older if key in each]
         book = _Book(annotated[key], images, dialogs.get(key), versions, needs_older)
-        found.books.append(SourceBook(present[key], LICENCE, book.stamp(), len(images), book.read))
+        found.books.append(SourceBook(present[key], licence, book.stamp(), len(images), book.read))
     if unlisted := sorted(present[key] for key in present.keys() - titles.keys()):
         found.notes.append(f"Not in books.txt, so not read: {', '.join(unlisted)}.")
     if not dialogs:
@@ -67,6 +69,12 @@ def _by_book(tree: Tree) -> dict[str, Named]:
     paths = sorted(tree, key=lambda path: (-path.count("/"), path))
     named = ((path.rpartition("/")[2], tree[path]) for path in paths if split_suffix(path)[1] == ".xml")
     return {slug(split_suffix(name)[0]): (name, file) for name, file in named}
+
+
+def _by_index(images: Tree) -> dict[int, str]:
+    """Of two images with one number, the one that is named as in the release counts."""
+    numbered = {int(stem): name for name in sorted(images) if (stem := split_suffix(name)[0]).isdecimal()}
+    return numbered | {index: name for index in numbered if (name := f"{index:03}.jpg") in images}
 
 
 def _listed(file: File) -> dict[str, str]:
@@ -102,7 +110,7 @@ class _Book:
             return contents
         if annotations.fault:
             contents.failures.append(f"{name} is not well-formed ({annotations.fault}). Only whole pages were read.")
-        by_index = {int(stem): file for file in sorted(self.images) if (stem := split_suffix(file)[0]).isdecimal()}
+        by_index = _by_index(self.images)
         unused = set(self.images)
         for broken in annotations.broken:
             image = None if broken.index is None else by_index.get(broken.index)
@@ -137,6 +145,12 @@ class _Book:
             contents.failures.append(f"{name}: {cause}. The book's speakers are left as not annotated.")
             return {}
         contents.failures += [f"{name}, {fault}. Speakers there are left as not annotated." for fault in joined.faults]
+        texts = [text for page in joined.texts.values() for text in page]
+        if unknown := sum(text.speakers is None for text in texts):
+            contents.notes.append(
+                f"{self.xml[0]}: {unknown:,} of {len(texts):,} texts have no speaker, "
+                "since they or their speakers are newer than Manga109Dialog."
+            )
         return joined.texts
 
     def _older_versions(self) -> Iterator[dict[int, Spread]]:

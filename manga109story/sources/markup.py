@@ -1,4 +1,4 @@
-"""The `book/pages/page` XML that Manga109 and Manga109Dialog share, read so that damage costs one page."""
+"""The `book/pages/page` XML that Manga109 and Manga109Dialog share, read page by page if it is damaged."""
 
 import re
 from dataclasses import dataclass, field
@@ -40,7 +40,7 @@ class Markup:
     pages: dict[int, Element] = field(default_factory=dict)
     broken: list[Broken] = field(default_factory=list)
     fault: str | None = None
-    """Why the file as a whole is not well-formed, when no single page is to blame."""
+    """Why the file as a whole is not well-formed, when the cause is in no single page."""
 
 
 def read_markup(file: File) -> Markup:
@@ -51,9 +51,11 @@ def read_markup(file: File) -> Markup:
     try:
         root = _parse(content)
     except etree.XMLSyntaxError as error:
-        return _salvage(content, error.msg)
+        return _read_by_page(content, error.msg)
     if root.getroottree().docinfo.internalDTD is not None:
-        return _salvage(content, None)  # Apart from their declarations, entities are just damage to their page.
+        return _read_by_page(
+            content, None
+        )  # Without the DOCTYPE, a page that uses an entity is ill-formed, and skipped.
     if root.find("pages") is None:
         raise Damaged("it has no <pages> under its root, so it is not in Manga109's format")
     markup = Markup(cast=root.findall("characters/character"))
@@ -77,7 +79,7 @@ def _parse(content: bytes) -> Element:
     return etree.fromstring(content, parser)
 
 
-def _salvage(content: bytes, fault: str | None) -> Markup:
+def _read_by_page(content: bytes, fault: str | None) -> Markup:
     """Parse each page on its own. libxml2's recovery is no use here: it drops text without saying where."""
     content = COMMENT.sub(b"", content)
     markup, pages = Markup(), []

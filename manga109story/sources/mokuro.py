@@ -47,9 +47,11 @@ def read_ocr(file: File, images: set[str]) -> dict[str, Marks]:
     for page in pages:
         path = unicodedata.normalize("NFC", page.img_path).replace("\\", "/")
         whole, *shorter = _endings(path)
-        matches = named.get(whole) or [
-            name for ending in shorter for name in named.get(ending, []) if _endings(name)[0] == ending
-        ]
+        matches = (
+            [name for name in named.get(whole, []) if _endings(name)[0] == whole]
+            or named.get(whole)
+            or [name for ending in shorter for name in named.get(ending, []) if _endings(name)[0] == ending]
+        )
         if path in images or len(matches) == 1:
             marks[path if path in images else matches[0]] = _marks(page)
     if not marks:

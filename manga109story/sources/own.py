@@ -1,4 +1,4 @@
-"""A book of the user's own pages: which folders make one, the order of its images, and their dialogue."""
+"""A book of the user's own pages: the order of its images, and their dialogue."""
 
 import re
 from functools import partial
@@ -9,31 +9,18 @@ from manga109story.errors import Damaged
 from manga109story.schema import Direction, Origins
 from manga109story.sources import mokuro
 from manga109story.sources.scan import Contents, Marks, Scan, SourceBook
-from manga109story.sources.tree import ARCHIVES, File, Tree, folders, split_suffix
+from manga109story.sources.shelves import has_pages
+from manga109story.sources.tree import ARCHIVES, File, Tree, split_suffix
 from manga109story.storage.files import digest
 from manga109story.storage.images import is_image
 
 LICENCE = "own"
 DIGITS, POWERS = "〇一二三四五六七八九", {"十": 10, "百": 100}
-NUMERAL = f"[{DIGITS}{''.join(POWERS)}]+"
-KANJI_NUMBER = re.compile(f"{NUMERAL}(?=[話章巻回部])")
-CHAPTER = re.compile(
-    rf"(vol\D{{0,5}}\d+\W*)?(ch(ap(ter)?)?|ep(isode)?)[\s._#-]*\d|c\d+$|第?\s*(\d+|{NUMERAL})\s*[話章]", re.IGNORECASE
-)
-COVERS = ("cover", "folder", "poster")  # What comic readers and file browsers show for a folder.
-
-
-def is_one_book(tree: Tree) -> bool:
-    """A folder is one book when pages lie directly in it or its folders are chapters. Otherwise it is a shelf."""
-    images = {name: file for name, file in tree.items() if is_image(name)}
-    loose, tops = [split_suffix(name)[0].lower() for name in images if "/" not in name], list(folders(images))
-    if loose and (len(tops) < 2 or not set(loose) <= set(COVERS) or all(map(str.isdecimal, tops))):
-        return True
-    return bool(tops) and 2 * sum(bool(CHAPTER.match(top)) for top in tops) >= len(tops)
+KANJI_NUMBER = re.compile(f"[{DIGITS}{''.join(POWERS)}]+(?=[話章巻回部])")
 
 
 def own_book(title: str, tree: Tree, ocr: File | None, direction: Direction) -> SourceBook:
-    """`ocr` lies beside the book. Those inside it lie beside one of its volumes or chapters, or among its pages."""
+    """`ocr` is the mokuro file beside the book. Others can lie inside it, beside a chapter or among the pages."""
     images = {name: file for name, file in tree.items() if is_image(name)}
     named = {name: split_suffix(name) for name in sorted(tree)}
     archives = {stem for stem, suffix in named.values() if suffix in ARCHIVES}  # Books of their own, with their OCR.
@@ -59,24 +46,25 @@ def _read(title: str, images: Tree, ocrs: Tree, direction: Direction) -> Content
             contents.failures.append(f"{path}: {cause}. It was not used.")
     if dialogue and len(dialogue) < len(images):
         contents.notes.append(f"The OCR of {title} covers {len(dialogue)} of its {len(images)} images.")
-    for name in natsorted(sorted(images), key=_place, alg=ns.IGNORECASE):
+    for name in natsorted(sorted(images), key=_sort_key, alg=ns.IGNORECASE):
         origins = Origins(panels="detected", texts="detected" if name in dialogue else None)
         contents.scans.append(Scan(name, images[name], dialogue.get(name, Marks()), origins, direction))
     return contents
 
 
 def _folder_of(ocr: str, title: str, images: Tree) -> str:
-    """The start of the names of the images that an OCR file is about: its namesake folder, or else its own."""
+    """The folder of the images that an OCR file covers: the one with its name, or else the one that it lies in."""
     namesake = f"{split_suffix(ocr)[0]}/".removeprefix(f"{title}/")
     if any(name.startswith(namesake) for name in images):
         return namesake
     own = re.sub("[^/]*/$", "", namesake)
-    if namesake == f"{title}/" or any(name.startswith(own) and "/" not in name.removeprefix(own) for name in images):
+    beside = {name.removeprefix(own): file for name, file in images.items() if name.startswith(own)}
+    if namesake == f"{title}/" or has_pages(beside):
         return own
     raise Damaged("no folder of images beside it has its name")  # Every volume has a 001.jpg, so names prove nothing.
 
 
-def _place(name: str) -> list[str]:
+def _sort_key(name: str) -> list[str]:
     return KANJI_NUMBER.sub(lambda found: str(_number(found[0])), split_suffix(name)[0]).split("/")
 
 

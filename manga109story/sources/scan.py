@@ -67,7 +67,7 @@ class SourceBook:
 
 @dataclass
 class Found:
-    """The books in the user's sources, and what there is to say about the rest."""
+    """The books in the user's sources, with failures and notes for the build's report."""
 
     books: list[SourceBook] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)

@@ -17,11 +17,19 @@ from manga109story.storage.files import MEGABYTE, tidy
 from manga109story.workspace.folder import MARKER
 
 ARCHIVES = (".zip", ".cbz")
-LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "system volume information", "lost+found"}
+SYSTEM_FILES = {
+    "__macosx",
+    "thumbs.db",
+    "desktop.ini",
+    "@eadir",
+    "$recycle.bin",
+    "system volume information",
+    "lost+found",
+}
 MAX_DEPTH = 32  # Of folders. Manga109 has three.
 MAX_EXPANSION = 200  # JPEGs hardly shrink in a zip, bitmaps of line art to a thirtieth, and zeros to a thousandth.
 SMALL_ARCHIVE = 1024 * MEGABYTE  # Any archive may expand to this.
-SIP = 64  # Bytes. This much bzip2 can hold some 90 MB.
+READ_STEP = 64  # Bytes. This much bzip2 can expand to some 90 MB.
 OPEN_ARCHIVES = 8  # A shelf can hold more archives than a process may open, and books are read one after another.
 UTF8_NAME = 0x800  # The flag of a zip member whose name says that it is UTF-8.
 ZIP_FAULTS = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
@@ -32,7 +40,7 @@ class File(NamedTuple):
     stamp: tuple[int, ...]
     """Changes whenever the content does, and costs no read."""
     content: Callable[[int], bytes]
-    """Reads so many bytes."""
+    """Reads the given number of bytes."""
     path: Path | str
     """Where it, or the archive that holds it, lies on disk."""
 
@@ -49,7 +57,7 @@ Tree = dict[str, File]
 
 
 def list_folder(root: Path) -> Tree:
-    """Every file below a folder. Links are followed, except back to a folder above, and workspaces are passed over."""
+    """Every file below a folder. Links are followed, except back to a folder above, and workspaces are skipped."""
     tree: Tree = {}
 
     def walk(folder: Path, prefix: str, above: frozenset[Path]) -> None:
@@ -57,7 +65,7 @@ def list_folder(root: Path) -> Tree:
             return
         _check_depth(prefix)
         for entry in os.scandir(folder):
-            if _is_litter(entry.name):
+            if _is_system_file(entry.name):
                 continue
             name = prefix + tidy(entry.name)
             if entry.is_dir():
@@ -89,7 +97,7 @@ def list_archive(path: Path | str) -> Tree:
         stored = member.orig_filename.encode("utf-8" if member.flag_bits & UTF8_NAME else "cp437")
         name = stored.decode(errors="surrogateescape").replace("\\", "/")
         parts = [part for part in PurePosixPath(name).parts if part != "/"]
-        if parts and not name.endswith("/") and not any(map(_is_litter, parts)):
+        if parts and not name.endswith("/") and not any(map(_is_system_file, parts)):
             _check_depth(listed := "/".join(parts))
             stamp = (member.file_size, member.CRC)
             tree[tidy(listed)] = File(member.file_size, stamp, partial(_read_member, path, member), path)
@@ -121,8 +129,8 @@ def _read_member(path: Path | str, member: zipfile.ZipInfo, size: int) -> bytes:
         if member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             return file.read(size)
         # zipfile expands all the bzip2 or LZMA that it takes in, whatever size the member claims to have.
-        file.MIN_READ_SIZE = SIP  # type: ignore[attr-defined]
-        shutil.copyfileobj(file, content := io.BytesIO(), SIP)
+        file.MIN_READ_SIZE = READ_STEP  # type: ignore[attr-defined]
+        shutil.copyfileobj(file, content := io.BytesIO(), READ_STEP)
         return content.getvalue()
 
 
@@ -147,5 +155,5 @@ def split_suffix(name: str) -> tuple[str, str]:
     return (stem, dot + suffix.lower()) if dot and "/" not in suffix else (name, "")
 
 
-def _is_litter(name: str) -> bool:
-    return name.startswith(".") or name.lower() in LITTER
+def _is_system_file(name: str) -> bool:
+    return name.startswith(".") or name.lower() in SYSTEM_FILES

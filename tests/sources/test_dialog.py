@@ -103,3 +103,46 @@ def test_all_real_dialog_files_parse(shared):
     assert len(dialogs) == 109
     assert not any(dialog.faults for dialog in dialogs)
     assert sum(len(links) for dialog in dialogs for links in dialog.pages.values()) == 132_692
+
+
+MERGED = mark("text", "t1", (260, 20, 380, 110), "どこへ行くの？\n待ってよ！")
+FIRST, SECOND, CORNER = (325, 20, 380, 80), (260, 55, 315, 110), (262, 22, 300, 50)
+BODIES = spread()[-2:]
+
+
+def after_a_split(here, *texts):
+    now = [mark("text", id, box, words) for id, box, words in texts]
+    root = write_book(here / "m", "A", [[*plain_spread(0), *now, *BODIES]])
+    write_xml(root / "annotations.v2023.12.07" / "A.xml", [[*plain_spread(0), MERGED, *BODIES]])
+    write_dialog(here / "dialog", "A", [[("t1", "b1")]])
+    report = build(root, dialog="dialog")
+    assert not report.failures
+    found = {text.id: text.speakers for page in built() for text in page.texts}
+    return [found[id] for id, _, _ in texts], report.notes
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        [("n1", FIRST, "どこへ行くの？"), ("n2", SECOND, "待ってよ！")],
+        [("n1", FIRST, "どこへ行くの?"), ("n2", SECOND, "待つてよ！")],
+        [("t1", (290, 20, 380, 110), "どこへ行くの？"), ("n2", (258, 60, 286, 112), "待ってよ！")],
+        [("n1", FIRST, "どこへ"), ("n2", (300, 40, 324, 100), "行くの？"), ("n3", (260, 55, 295, 110), "待ってよ！")],
+        [("n1", FIRST, ""), ("n2", SECOND, "")],
+    ],
+    ids=["new ids", "corrected letters", "the larger half keeps its id", "three parts", "no words"],
+)
+def test_every_part_of_a_split_text_inherits_its_speaker(here, texts):
+    assert after_a_split(here, *texts) == ([["Aki"]] * len(texts), [])
+
+
+@pytest.mark.parametrize(
+    ("box", "words"), [(CORNER, "ドキッ"), (CORNER, "！"), (CORNER, "の"), ((225, 20, 262, 110), "待ってよ！")]
+)
+@pytest.mark.parametrize("split", [True, False])
+def test_a_new_text_in_or_beside_an_old_box_gets_no_speaker_and_is_counted(here, split, box, words):
+    halves = [("n1", FIRST, "どこへ行くの？"), ("n2", SECOND, "待ってよ！")]
+    texts = halves if split else [("n1", (260, 20, 380, 110), "どこへ行くの？\n待ってよ！")]
+    found, notes = after_a_split(here, *texts, ("t1", box, words))
+    assert found == [*[["Aki"]] * len(texts), None]
+    assert f"A.xml: 1 of {len(texts) + 1} texts have no speaker" in notes[0]

@@ -56,6 +56,11 @@ class Character(Record):
     face: Box | None = None
     """The face; null when none was annotated."""
 
+    @property
+    def bounds(self) -> Box:
+        """The body, or the face where there is no body."""
+        return self.box or self.face or (0, 0, 0, 0)
+
 
 class Panel(Record):
     id: str
@@ -140,3 +145,11 @@ class Page(Record):
     def texts(self) -> list[Text]:
         """Every text of the page, in reading order."""
         return [text for panel in self.panels for text in panel.texts or []]
+
+    def contents(self) -> tuple[list[Text] | None, list[Character] | None]:
+        """The texts and the characters of all panels. Each is None if that kind was not annotated."""
+        characters = [character for panel in self.panels for character in panel.characters or []]
+        return (
+            None if all(panel.texts is None for panel in self.panels) else self.texts,
+            None if all(panel.characters is None for panel in self.panels) else characters,
+        )

@@ -23,10 +23,8 @@ def assign(
     for text in sorted(texts or [], key=lambda text: (text.box, text.text)):
         said[home(text.box, boxes)].append(text)
     reading = -1 if direction == "rtl" else 1
-    for character in sorted(
-        characters or [], key=lambda one: (reading * centre(outline(one))[0], outline(one), one.id)
-    ):
-        shown[home(outline(character), boxes)].append(character)
+    for character in sorted(characters or [], key=lambda one: (reading * centre(one.bounds)[0], one.bounds, one.id)):
+        shown[home(character.bounds, boxes)].append(character)
     return [
         panel.model_copy(
             update={
@@ -36,11 +34,6 @@ def assign(
         )
         for panel, own, cast in zip(panels, said, shown, strict=True)
     ]
-
-
-def outline(character: Character) -> Box:
-    """The body, or the face where there is no body."""
-    return character.box or character.face or (0, 0, 0, 0)
 
 
 def home(box: Box, panels: Sequence[Box]) -> int:

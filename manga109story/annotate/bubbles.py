@@ -5,14 +5,32 @@ from collections.abc import Iterable, Sequence
 import cv2
 import numpy as np
 
+from manga109story.annotate import draft
+from manga109story.annotate.annotator import Pixels
 from manga109story.annotate.lettering import Lettering, cut, find_lettering
 from manga109story.annotate.outline import GAPS, PAPER, bounds, holds, trace_bubble
 from manga109story.geometry import Box, area, clip, grow, scale, share_inside
+from manga109story.schema import Bubble, Page
 
 HEIGHT = 1170  # Manga109's. Larger pages are reduced to it, so that lengths mean the same on every page.
 DARK_TONE = 100  # Most tones are lighter than this, and print is darker.
 GLANCE = 0.75  # Lettering that annotators left out is found as well at this scale, in half the time.
 LINE = 2  # The width of a bubble's line, which counts as part of the bubble.
+
+
+def add_bubbles(page: Page, pixels: Pixels) -> Page:
+    return with_bubbles(page, pixels, *bubbles_of(page, pixels)) if draft.has_panels(page) else page
+
+
+def bubbles_of(page: Page, pixels: Pixels) -> tuple[list[Box], np.ndarray]:
+    texts, _ = page.contents()
+    boxes = None if texts is None else [text.box for text in texts]
+    return find_bubbles(pixels.grey, boxes, [panel.box for panel in page.panels])
+
+
+def with_bubbles(page: Page, pixels: Pixels, boxes: Sequence[Box], mask: np.ndarray) -> Page:
+    bubbles = [Bubble(box=box) for box in boxes]
+    return page.model_copy(update={"bubbles": bubbles, "bubble_mask": pixels.store_mask(mask)})
 
 
 def find_bubbles(grey: np.ndarray, texts: Sequence[Box] | None, panels: Sequence[Box]) -> tuple[list[Box], np.ndarray]:

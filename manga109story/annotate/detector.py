@@ -5,11 +5,17 @@ import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from PIL import Image
 
+from manga109story.annotate import draft
+from manga109story.annotate.annotator import Annotator, Pixels
+from manga109story.annotate.bubbles import bubbles_of, with_bubbles
+from manga109story.annotate.shapes import shapes_in
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.geometry import Box, area, clip, iou
+from manga109story.schema import Page
 from manga109story.storage.files import digest
 
 # Whole labels, in lower case and with their letters alone. `text_bubble` is the text inside a bubble, and is not here.
@@ -46,6 +52,26 @@ class Detector:
         self._model = model.to(torch.accelerator.current_accelerator() if torch.accelerator.is_available() else "cpu")
         self.finds = frozenset(self._kinds.values())
         self.identity = _identity(name)
+        self._found: WeakKeyDictionary[Pixels, dict[str, list[Box]]] = WeakKeyDictionary()
+
+    def annotators(self) -> dict[str, Annotator]:
+        """One for each kind in `finds`."""
+        steps = {"panels": self._add_panels, "bubbles": self._add_bubbles}
+        return {kind: Annotator(steps[kind], self.identity) for kind in self.finds}
+
+    def _add_panels(self, page: Page, pixels: Pixels) -> Page:
+        return page if draft.has_panels(page) else draft.with_detected_panels(page, self._boxes(pixels)["panels"])
+
+    def _add_bubbles(self, page: Page, pixels: Pixels) -> Page:
+        boxes, (_, traced) = self._boxes(pixels)["bubbles"], bubbles_of(page, pixels)
+        return with_bubbles(page, pixels, boxes, shapes_in(boxes, traced))
+
+    def _boxes(self, pixels: Pixels) -> dict[str, list[Box]]:
+        """One pass of the model serves both annotators."""
+        colour = pixels.colour
+        if pixels not in self._found:
+            self._found[pixels] = self.detect(Image.fromarray(colour[..., ::-1]))
+        return self._found[pixels]
 
     def detect(self, image: Image.Image) -> dict[str, list[Box]]:
         """The boxes of each kind in `finds`, clipped to the page, surest first."""

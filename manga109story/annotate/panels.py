@@ -10,9 +10,12 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
+from manga109story.annotate import draft
+from manga109story.annotate.annotator import Pixels
 from manga109story.annotate.cuts import Cut, best_cut
 from manga109story.annotate.edges import find_edges
 from manga109story.geometry import Box, clip
+from manga109story.schema import Page
 
 PAGE_WIDTH, PAGE_HEIGHT = 827, 1170
 LONGEST_SIDE = 8 * PAGE_HEIGHT  # A long scroll is shrunk to this, which bounds time and memory.
@@ -35,6 +38,10 @@ FOLD_WANDERS = 0.012  # How far from the middle of a scan its fold may lie, as a
 FOLD_COLUMNS, SEAM = 40, 3  # The columns that this strip is resampled to, and how many of them a seam may blur.
 ALIKE = 0.3  # Separate pages correlate by up to 0.2 across their seam, and one drawing mostly by 0.4 or more.
 FAINT = 600  # Edges with less energy than this, a fraction of one frame line's, are grain.
+
+
+def add_panels(page: Page, pixels: Pixels) -> Page:
+    return page if draft.has_panels(page) else draft.with_detected_panels(page, find_panels(pixels.grey))
 
 
 def find_panels(grey: np.ndarray) -> list[Box]:

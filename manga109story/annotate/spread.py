@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from manga109story.annotate.assign import outline
 from manga109story.geometry import Box, centre
 from manga109story.schema import Character, Direction, Panel, Side, Text
 
@@ -47,5 +46,5 @@ def parts(width: int, height: int, *, split: bool, direction: Direction) -> list
 
 def lies_on(part: Part, mark: Panel | Text | Character) -> bool:
     """Whether a mark belongs to this page. Every mark belongs to exactly one of a scan's pages."""
-    x = centre(outline(mark) if isinstance(mark, Character) else mark.box)[0]
+    x = centre(mark.bounds if isinstance(mark, Character) else mark.box)[0]
     return part.side == "whole" or (x >= part.bounds[0] if part.side == "right" else x < part.bounds[2])

@@ -10,7 +10,10 @@ from manga109story.errors import Manga109StoryError
 from manga109story.schema import Record
 from manga109story.sources.scan import Count, Scan, SourceBook
 from manga109story.storage import files
+from manga109story.storage.code import code_digest
 from manga109story.workspace.folder import load
+
+CODE = (__name__, "manga109story.building.annotators", "manga109story.sources.discover")
 
 
 class BuiltBook(Record):
@@ -19,6 +22,7 @@ class BuiltBook(Record):
     records: str
     rows: int
     pictures: list[str]
+    results: list[str]
     account: Account
     notes: list[str]
     failures: list[str]
@@ -26,7 +30,7 @@ class BuiltBook(Record):
 
 def build_book(book: SourceBook, make: PageMaker, pool: Executor, advance: Callable[[int], None]) -> BuiltBook:
     root = make.workspace.root
-    key = files.digest(files.code_digest(), book.title, book.stamp, make.detector and make.detector.identity)
+    key = files.digest(code_digest(*CODE), book.title, book.stamp, [each.identity for each in make.annotators])
     marker = root / "markers" / files.slug(book.title) / f"{key}.json"
     with suppress(FileNotFoundError, Manga109StoryError):
         built = load(marker, BuiltBook)
@@ -45,16 +49,23 @@ def _build(book: SourceBook, make: PageMaker, pool: Executor, advance: Callable[
     for reason, held in contents.skipped:
         account = account.plus(Account(read=held, left_out={reason: held}))
     advance(book.images - len(contents.scans))
-    lines, pictures = [], []
+    lines, pictures, results = [], [], []
     for scan, outcome in zip(contents.scans, pool.map(make, contents.scans), strict=True):
         account = account.plus(_account(scan, outcome))
         failures += [outcome.failure] if outcome.failure else []
         lines += [page.model_dump_json() + "\n" for page in outcome.pages]
         pictures += [name for page in outcome.pages for name in (page.image, page.bubble_mask)]
+        results += [outcome.results] if outcome.results else []
         advance(1)
     records = make.workspace.store("records", "".join(lines).encode(), ".jsonl")
     return BuiltBook(
-        records=records, rows=len(lines), pictures=pictures, account=account, notes=contents.notes, failures=failures
+        records=records,
+        rows=len(lines),
+        pictures=pictures,
+        results=results,
+        account=account,
+        notes=contents.notes,
+        failures=failures,
     )
 
 

@@ -11,6 +11,7 @@ import tyro
 
 from manga109story.annotate.detector import Detector
 from manga109story.building.account import Account, BuildReport
+from manga109story.building.annotators import annotators
 from manga109story.building.book import build_book
 from manga109story.building.pages import PageMaker
 from manga109story.cli.progress import progress
@@ -80,7 +81,7 @@ def _build_books(
     books, account = [], Account()
     with _pool(workers) as pool, progress("Building", sum(book.images for book in found.books)) as advance:
         for source in found.books:
-            built = build_book(source, PageMaker(space, source.title, detector), pool, advance)
+            built = build_book(source, PageMaker(space, source.title, annotators(detector)), pool, advance)
             account = account.plus(built.account)
             found.notes += built.notes
             found.failures += built.failures

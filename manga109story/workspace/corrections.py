@@ -8,8 +8,7 @@ from typing import Annotated, Literal, TypeVar
 from pydantic import Field, StringConstraints
 
 from manga109story.annotate.assign import assign
-from manga109story.annotate.order import order_panels
-from manga109story.annotate.spread import fold_of
+from manga109story.annotate.reading import add_order
 from manga109story.errors import UsageError
 from manga109story.geometry import Box, area, clip
 from manga109story.schema import Page, Panel, Record
@@ -185,23 +184,12 @@ def _laid_out(record: Page, layout: Layout) -> Page:
     moved = {place.id: place.box for place in layout.panels} != {panel.id: panel.box for panel in record.panels}
     if not moved and not layout.ordered:
         return record
-    panels = _filled(record, layout.panels) if moved else [built[place.id] for place in layout.panels]
-    origins = {"panels": "corrected"} if moved else {}
-    sure = True
-    if layout.ordered:
-        origins["order"] = "corrected"
+    if moved:
+        frames = [Panel(id=place.id, box=place.box) for place in layout.panels]
+        panels = assign(frames, *record.contents(), record.direction)
     else:
-        fold = fold_of(record.side, record.width, record.height)
-        indices, sure = order_panels([panel.box for panel in panels], record.direction, fold)
-        panels = [panels[index] for index in indices]
-    update = {"panels": panels, "order_sure": sure, "origins": record.origins.model_copy(update=origins)}
-    return record.model_copy(update=update)
-
-
-def _filled(record: Page, places: list[Place]) -> list[Panel]:
-    """Panels at these places, among which the page's texts and characters are shared out anew."""
-    has_texts = record.origins.texts or any(panel.texts is not None for panel in record.panels)
-    has_characters = record.origins.characters or any(panel.characters is not None for panel in record.panels)
-    characters = [character for panel in record.panels for character in panel.characters or []]
-    panels = [Panel(id=place.id, box=place.box) for place in places]
-    return assign(panels, record.texts if has_texts else None, characters if has_characters else None, record.direction)
+        panels = [built[place.id] for place in layout.panels]
+    corrected = [part for part, changed in (("panels", moved), ("order", layout.ordered)) if changed]
+    origins = record.origins.model_copy(update=dict.fromkeys(corrected, "corrected"))
+    page = record.model_copy(update={"panels": panels, "order_sure": True, "origins": origins})
+    return page if layout.ordered else add_order(page)

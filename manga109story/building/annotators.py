@@ -1,0 +1,17 @@
+"""The annotators that every page goes through, in order."""
+
+from manga109story.annotate.annotator import Annotator
+from manga109story.annotate.bubbles import add_bubbles
+from manga109story.annotate.detector import Detector
+from manga109story.annotate.panels import add_panels
+from manga109story.annotate.reading import add_order
+
+
+def annotators(detector: Detector | None) -> list[Annotator]:
+    """Each one's result is cached by the page that it is given, so slow ones come before those that often change."""
+    trained = detector.annotators() if detector else {}
+    return [
+        trained.get("panels", Annotator(add_panels)),
+        trained.get("bubbles", Annotator(add_bubbles)),
+        Annotator(add_order),
+    ]

@@ -11,7 +11,7 @@ from manga109story.sources.annotations import Annotations, Spread, appearances, 
 from manga109story.sources.licence import licence_of
 from manga109story.sources.scan import Contents, Count, Found, Marks, Scan, Skipped, SourceBook
 from manga109story.sources.tree import File, Tree, folders, split_suffix
-from manga109story.storage.files import MEGABYTE, digest, slug
+from manga109story.storage.files import MEGABYTE, decode, digest, slug
 from manga109story.storage.images import is_image
 
 DIALOG_FOLDER = "annotations_Manga109Dialog"
@@ -79,9 +79,9 @@ def _by_index(images: Tree) -> dict[int, str]:
 
 def _listed(file: File) -> dict[str, str]:
     try:
-        lines = file.read(MEGABYTE).decode("utf-8-sig").splitlines()
-    except UnicodeDecodeError:
-        raise Damaged("its books.txt is not UTF-8 text") from None
+        lines = decode(file.read(MEGABYTE)).splitlines()
+    except Damaged as cause:
+        raise Damaged(f"its books.txt cannot be used, since {cause}") from None
     if not any(map(str.strip, lines)):
         raise Damaged("its books.txt lists no title")
     return {slug(line.strip()): line.strip() for line in lines if line.strip()}

@@ -1,19 +1,24 @@
 """The `book/pages/page` XML that Manga109 and Manga109Dialog share, read page by page if it is damaged."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from lxml import etree
 
 from manga109story.errors import Damaged
 from manga109story.sources.tree import File
-from manga109story.storage.files import MEGABYTE
+from manga109story.storage.files import MEGABYTE, decode
 
 Element = etree._Element
 
 MAX_XML = 32 * MEGABYTE  # A Manga109 book is under 1 MB.
 MAX_PAGES = 10_000  # It has about 100.
 MAX_NODES = 1_000_000  # Tags and attributes, of which it has about 40,000. Each takes 200 bytes of memory.
+# An editor that saves a file in another encoding leaves its declaration as it was, so that is dropped.
+DECLARATION = re.compile(r"\A\s*<\?xml\s[^>]*>")
+# Only a program writes any other encoding, such as EUC-JP, and the parser follows its declaration.
+OTHER_ENCODING = re.compile(rb"""<\?xml\s[^>]*encoding=["'](?!utf|shift.jis|cp932|windows-(31j|1252))""", re.I)
 COMMENT = re.compile(rb"<!--.*?(-->|\Z)", re.DOTALL)
 CAST = re.compile(rb"<characters[\s>].*?(</characters>|\Z)", re.DOTALL)
 PAGE = re.compile(rb"<page[\s>].*?(?=<page[\s>]|</pages>|\Z)", re.DOTALL)
@@ -45,6 +50,9 @@ class Markup:
 
 def read_markup(file: File) -> Markup:
     content = file.read(MAX_XML)
+    if not OTHER_ENCODING.match(content):
+        with suppress(Damaged):  # Bytes that are not text cost only their page.
+            content = DECLARATION.sub("", decode(content)).encode()
     pages = content.count(b"<page") - 1  # One of them is <pages>.
     if pages > MAX_PAGES or content.count(b"<") + content.count(b"=") > MAX_NODES:
         raise Damaged(f"it is past the limit of {MAX_PAGES:,} pages or {MAX_NODES:,} tags and attributes")

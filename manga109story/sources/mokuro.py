@@ -8,7 +8,7 @@ from manga109story.errors import Damaged, first_fault
 from manga109story.schema import Text
 from manga109story.sources.scan import MAX_MARKS, Marks
 from manga109story.sources.tree import File, split_suffix
-from manga109story.storage.files import MEGABYTE
+from manga109story.storage.files import MEGABYTE, decode
 
 SUFFIX = ".mokuro"
 MAX_OCR = 16 * MEGABYTE  # A volume is about 1 MB.
@@ -33,9 +33,7 @@ class _Ocr(BaseModel):
 def read_ocr(file: File, images: set[str]) -> dict[str, Marks]:
     """The texts of each of these images that the file covers."""
     try:
-        pages = _Ocr.model_validate_json(file.read(MAX_OCR).decode("utf-8-sig")).pages
-    except UnicodeDecodeError:
-        raise Damaged("it is not UTF-8 text") from None
+        pages = _Ocr.model_validate_json(decode(file.read(MAX_OCR))).pages
     except ValidationError as error:
         raise Damaged(f"it is not a mokuro file ({first_fault(error)})") from None
     # Pages get converted, and zipped with or without their folder, after the OCR.

@@ -19,12 +19,6 @@ def masks(boxes: Layout, size: tuple[int, int]) -> Tensor:
     return torch.from_numpy(inside)
 
 
-def own_part(boxes: Layout, index: int, size: tuple[int, int]) -> Image.Image:
-    """A mask of what lies in one box and in no other."""
-    inside = masks(boxes, size)[:, 0]
-    return Image.fromarray((inside[index] & (inside.sum(0) == 1)).numpy())
-
-
 def coarser(mask: Tensor, side: int) -> Tensor:
     """True for each square of this side that the mask touches."""
     rows = reduce(mask.numpy(), "p 1 (h i) w -> p 1 h w", "any", i=side)  # Rows first, in numpy: many times faster.

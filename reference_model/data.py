@@ -1,27 +1,21 @@
-"""Reading shards, and the order in which training sees their pages."""
+"""A page as a preset sees it, and the order in which training sees the pages."""
 
-import hashlib
-import io
-import tarfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
-from http.client import HTTPException
 from itertools import count, islice
 from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
-from urllib.request import urlopen
 
 import safetensors.torch
 from PIL import Image
 from torch import Tensor
-from webdataset.tariterators import group_by_keys
 
 from manga109story.errors import Manga109StoryError
-from manga109story.schema import Page, Split
-from manga109story.shard_format import TIMEOUT_SECONDS, Shard, ShardManifest, is_url, locate, read_manifest
+from manga109story.shard_format import Shard, ShardManifest
+from manga109story.shard_reader import decoded, joined, samples, scripts_of
 from manga109story.stories.layouts import WHOLE_PAGE, Fractions, layout_of, to_fractions
 from reference_model.conditions import Values, chosen
 from reference_model.config import Config
@@ -46,50 +40,8 @@ class Example(NamedTuple):
     fingerprint: str = ""
 
 
-def samples(shards: Path | str, shard: Shard) -> Iterator[dict[str, Any]]:
-    """One tar's WebDataset samples, as bytes by extension. The tar is first checked against the manifest."""
-    source = locate(shards, shard.file)
-    try:
-        with _opened(source) as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() != shard.digest:
-                raise Manga109StoryError(f"{source} is not the file that the manifest lists. Copy or write it again.")
-            file.seek(0)
-            tar = tarfile.TarFile(fileobj=file)  # webdataset's own reader copies 10 kB at a time.
-            members = ((each.name, tar.extractfile(each)) for each in tar)
-            yield from group_by_keys({"fname": name, "data": m.read(), "__url__": source} for name, m in members if m)
-    except (OSError, HTTPException) as error:
-        raise Manga109StoryError(f"{source} cannot be read ({error}). Restore it and run this again.") from None
-
-
-def _opened(source: str) -> io.BytesIO | io.BufferedReader:
-    if not is_url(source):
-        return Path(source).open("rb")
-    with urlopen(source, timeout=TIMEOUT_SECONDS) as reply:
-        return io.BytesIO(reply.read())
-
-
-def pages(shards: Path | str, split: Split) -> Iterator[tuple[Page, Image.Image]]:
-    """Every page of a split with its image, which is decoded when it is first used."""
-    for shard in read_manifest(shards).splits.get(split, []):
-        for sample in samples(shards, shard):
-            yield _decoded(sample)
-
-
-def _decoded(sample: dict[str, Any]) -> tuple[Page, Image.Image]:
-    return Page.model_validate_json(sample["json"]), Image.open(io.BytesIO(sample["jpg"]))
-
-
-def scripts_of(page: Page) -> list[str]:
-    return [panel.caption or "" for panel in page.panels]
-
-
-def joined(scripts: Iterable[str]) -> str:
-    """The prompt of a model that draws the page as one picture."""
-    return " ".join(scripts)
-
-
 def example(sample: dict[str, Any], config: Config) -> Example:
-    page, image = _decoded(sample)
+    page, image = decoded(sample)
     image.draft("RGB", (2 * config.page_width, 2 * config.page_height))  # A JPEG decodes faster at a half or less.
     scripts, boxes = scripts_of(page), layout_of(page)
     if config.draws_whole_page:
@@ -117,7 +69,11 @@ class Stream:
         self.location, self.manifest, self.config, self.workers = shards, manifest, config, workers
 
         def load(shard: Shard) -> list[Example]:
-            return [example(sample, config) for sample in samples(shards, shard)]
+            try:
+                return [example(sample, config) for sample in samples(shards, shard)]
+            except OSError as error:  # From Pillow. The tar itself was checked against the manifest.
+                cause = f"{shard.file} in {shards} holds a damaged image ({error})"
+                raise Manga109StoryError(f"{cause}. Build again, and write the shards again.") from None
 
         small = not manifest.encoding and self.pages * config.page_height * config.page_width * 4 <= IN_MEMORY_BYTES
         self.load: Callable[[Shard], list[Example]] = cache(load) if small else load

@@ -55,7 +55,7 @@ class Encoders:
 
         name, dtype = self.config.text_encoder, torch.bfloat16 if self.device.type == "cuda" else torch.float32
         folder, tokenizer = fetch_t5(name)
-        t5 = _load(T5EncoderModel, folder, dtype=dtype)
+        t5 = _load_whole(T5EncoderModel, folder, dtype=dtype)
         if t5.config.d_model != self.config.text_width:
             raise UsageError(f"{name} is {t5.config.d_model} wide. Add --text-width {t5.config.d_model}.")
         return _load(AutoTokenizer, tokenizer), t5.to(self.device)
@@ -64,7 +64,7 @@ class Encoders:
     def vae(self) -> Any:
         from diffusers import AutoencoderKL
 
-        vae = _load(AutoencoderKL, fetch(self.config.vae, "the VAE", *MODEL_FILES))
+        vae = _load_whole(AutoencoderKL, fetch(self.config.vae, "the VAE", *MODEL_FILES))
         if vae.config.latent_channels != LATENT_CHANNELS or 2 ** (len(vae.encoder.down_blocks) - 1) != LATENT_CELL:
             raise UsageError(f"{self.config.vae} does not have Stable Diffusion's latent shape. Name a VAE that has.")
         return vae.to(self.device)
@@ -74,6 +74,16 @@ def fetch_t5(name: str) -> tuple[Path, Path]:
     """The folders of a T5 and of its tokenizer, which a diffusers pipeline keeps beside it."""
     folder, beside = fetch(name, "the text encoder", *MODEL_FILES), Path(name).parent / "tokenizer"
     return folder, fetch(beside, "the tokenizer", *MODEL_FILES) if folder.name == "text_encoder" else folder
+
+
+def _load_whole(kind: Any, folder: Path, **options: Any) -> Any:
+    """The libraries would fill missing weights with random ones, and only log it."""
+    model, report = _load(kind, folder, output_loading_info=True, **options)
+    if missing := report["missing_keys"]:
+        raise Manga109StoryError(
+            f"{folder} holds no {kind.__name__} (it lacks {min(missing)}). Name a folder that does."
+        )
+    return model
 
 
 def _load(kind: Any, folder: Path, **options: Any) -> Any:

@@ -1,67 +1,52 @@
 """Running the VAE and T5 once, and not once an epoch."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
-from webdataset import TarWriter
 
+from manga109story import shard_folder
 from manga109story.schema import Split
-from manga109story.shard_format import MANIFEST, Shard, ShardManifest
+from manga109story.shard_format import MANIFEST, Shard, ShardManifest, read_manifest
+from manga109story.shard_reader import samples
 from manga109story.storage import files
 from reference_model.batches import encoded
 from reference_model.config import Config
-from reference_model.data import example, samples
+from reference_model.data import example
 from reference_model.encoders import Encoders
-from reference_model.processes import claimed, default_device, process, spread
+from reference_model.processes import default_device, spread
 
 
-def encode_shards(shards: Path | str, manifest: ShardManifest, config: Config, out: Path) -> int:
-    """Write the tars that `out` lacks, and then its manifest. Returns how many pages were there already."""
-    leads, encoders = process().is_main_process, Encoders(config, default_device())
-    # The name stands for the content, so a tar that exists is finished and right.
-    plan = {
-        out / f"{split}-{files.digest(shard.digest, config.encoding)}.tar": (split, shard)
-        for split, tars in manifest.splits.items()
-        for shard in tars
-    }
+def encode_shards(shards: Path | str, manifest: ShardManifest, config: Config, out: Path) -> tuple[ShardManifest, int]:
+    """Write the tars that `out` lacks. Returns their manifest, and how many pages were there already."""
+    encoders, listed = Encoders(config, default_device()), _listed_digests(out)
 
-    def finish(path: Path) -> Shard:
-        split, shard = plan[path]
-        if not path.exists():
-            _write(path, samples(shards, shard), encoders if split == "train" else None)
-        return Shard(file=path.name, pages=shard.pages, digest=files.sha256(path))
+    def finish(job: tuple[Split, Shard]) -> tuple[Shard, bool]:
+        split, shard = job
+        key = files.digest(shard.digest, config.encoding)
+        path = out / shard_folder.tar_name(split, key)
+        # A tar gets its name only when it is whole. One that was damaged since then no longer matches the manifest.
+        if path.exists() and (digest := files.sha256(path)) == listed.get(path.name, digest):
+            return Shard(file=path.name, pages=shard.pages, digest=digest), True
+        source = samples(shards, shard)
+        pages = source if split == "test" else (_with_tensors(sample, encoders) for sample in source)
+        return shard_folder.write_tar(out, split, pages, key), False
 
-    with claimed(out, "encoding", "--out"):
-        reused = sum(shard.pages for path, (_, shard) in plan.items() if path.exists())
-        if leads:
-            _tidy(out)
-        process().wait_for_everyone()
-        splits: dict[Split, list[Shard]] = {}
-        for shard in spread(f"Encoding tars for {config.preset}", finish, list(plan)):
-            splits.setdefault(plan[out / shard.file][0], []).append(shard)
-        if leads:
-            finished = manifest.model_copy(update={"splits": splits, "encoding": config.encoding})
-            files.write(out / MANIFEST, finished.model_dump_json(indent=2))
-    return reused
+    jobs = [(split, shard) for split, tars in manifest.splits.items() for shard in tars]
+    done = spread(f"Encoding tars for {config.preset}", finish, jobs)
+    splits: dict[Split, list[Shard]] = {}
+    for (split, _), (shard, _) in zip(jobs, done, strict=True):
+        splits.setdefault(split, []).append(shard)
+    reused = sum(shard.pages for shard, was_there in done if was_there)
+    return manifest.model_copy(update={"splits": splits, "encoding": config.encoding}), reused
 
 
-def _tidy(out: Path) -> None:
-    """Remove the half tars of a killed run, and keep the pages, which may not be passed on, out of git."""
-    for partial in out.glob(f".{'[0-9a-f]' * 16}{files.PARTIAL}"):
-        partial.unlink()
-    if not (out / ".gitignore").exists():
-        files.write(out / ".gitignore", f"/train-*.tar\n/test-*.tar\n/.*{files.PARTIAL}\n")
+def _listed_digests(out: Path) -> dict[str, str]:
+    splits = read_manifest(out).splits if (out / MANIFEST).exists() else {}
+    return {shard.file: shard.digest for tars in splits.values() for shard in tars}
 
 
-def _write(path: Path, source: Iterable[dict[str, Any]], encoders: Encoders | None) -> None:
-    with files.atomic(path) as partial:
-        with partial.open("wb") as file, TarWriter(file, encoder=False, mtime=0) as tar:
-            for sample in source:
-                if encoders:
-                    tensors = encoded(example(sample, encoders.config), encoders)
-                    # Equal captions are one tensor, which safetensors would refuse.
-                    sample["safetensors"] = safetensors.torch.save({key: each.clone() for key, each in tensors.items()})
-                tar.write(sample)
-        files.sync(partial)
+def _with_tensors(sample: dict[str, Any], encoders: Encoders) -> dict[str, Any]:
+    tensors = encoded(example(sample, encoders.config), encoders)
+    # Equal captions are one tensor, which safetensors would refuse.
+    return sample | {"safetensors": safetensors.torch.save({key: each.clone() for key, each in tensors.items()})}

@@ -1,7 +1,7 @@
 """From scripts to a page (Figure 3): sample a canvas for each, decode them, and take their pixel-wise minimum."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -15,33 +15,23 @@ from manga109story.geometry import Box, union
 from manga109story.schema import Page
 from manga109story.scoring.layout_metrics import inked, large_islands
 from manga109story.shard_format import MAX_PANELS
+from manga109story.shard_reader import joined
 from manga109story.storage import files
 from manga109story.stories import layouts
-from manga109story.stories.layouts import Layout, to_box, to_fractions
+from manga109story.stories.generator import Drawing
+from manga109story.stories.layouts import Layout, own_part, to_box, to_fractions
 from manga109story.stories.splitting import evenly, split_story
 from reference_model import checkpoint
-from reference_model.canvas import masks, own_part, to_canvases, to_image
+from reference_model.canvas import masks, to_canvases, to_image
 from reference_model.conditions import Values
 from reference_model.config import Config
-from reference_model.data import joined, resized
+from reference_model.data import resized
 from reference_model.encoders import Encoders
 from reference_model.hub import fetch
 from reference_model.model import Transformer
 from reference_model.processes import default_device
 from reference_model.runs import MODEL, Header, read_header
 from reference_model.sampling import draw_canvases
-
-
-@dataclass(frozen=True)
-class Drawing:
-    """A page, and for each script its panel. `pixart` draws one picture, so it has one panel and one joined script."""
-
-    page: Image.Image
-    panels: list[Image.Image]
-    """Page-sized canvases."""
-    boxes: list[Box]
-    """In the page's pixels: the layout if there was one, and otherwise where each canvas has ink."""
-    scripts: list[str]
 
 
 class MangaDiffusion:

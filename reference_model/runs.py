@@ -10,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 
 from manga109story.errors import Manga109StoryError, UsageError, check_format
 from manga109story.schema import Page, Record
-from manga109story.shard_format import ShardManifest
+from manga109story.shard_format import OtherShards, ShardManifest, read_manifest
 from manga109story.stories.layouts import Fractions
 from reference_model.config import MAY_CHANGE, Config, differences
 
@@ -68,6 +68,14 @@ def read_header(path: Path) -> Header:
 
 def captions_of(manifest: ShardManifest) -> Captions:
     return Captions(name=manifest.captions, captioners=manifest.captioners, digest=manifest.digest)
+
+
+def first_manifest(run: Path, shards: Path | str) -> ShardManifest | None:
+    """The manifest that a run began on, if `shards` still holds it. The shards may have been written again since."""
+    try:
+        return read_manifest(shards, read_header(run / TRAINING).captions.digest) if (run / TRAINING).exists() else None
+    except OtherShards:
+        return None
 
 
 def resumed_header(run: Path, config: Config, manifest: ShardManifest) -> Header | None:

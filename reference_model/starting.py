@@ -8,8 +8,9 @@ from accelerate.utils import gather_object
 
 from manga109story.errors import UsageError
 from manga109story.schema import Page
+from manga109story.shard_reader import samples
 from manga109story.stories import layouts
-from reference_model.data import Stream, samples
+from reference_model.data import Stream
 from reference_model.runs import Header, captions_of, resumed_header, short_fingerprint
 
 LAYOUT_PAGES = 1000  # Enough to meet the rare panel counts, without reading the whole split first.
@@ -28,7 +29,7 @@ def _new_header(stream: Stream) -> Header:
         config=stream.config,
         captions=captions_of(stream.manifest),
         layouts=layouts.collect(example.boxes for example in examples),
-        books={title: [] for title in getattr(stream.manifest, "train_books", None) or []},
+        books={title: [] for title in stream.manifest.train_books},
     )
 
 

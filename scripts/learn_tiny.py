@@ -13,11 +13,13 @@ import numpy as np
 import tyro
 from PIL import Image
 
+from manga109story import shard_reader
 from manga109story.examples.cast import CAST
 from manga109story.scoring.layout_metrics import layout_scores, read_page
+from manga109story.stories.generator import Drawing
 from manga109story.stories.layouts import layout_of
 from reference_model import data
-from reference_model.pipeline import Drawing, MangaDiffusion
+from reference_model.pipeline import MangaDiffusion
 
 NEAR = 70  # A pixel this close in RGB to a character's colour has it. Every grey is further than that from all four.
 PRESENT = 0.02  # Of a panel's pixels. The example books' smallest character covers about twice that.
@@ -69,8 +71,8 @@ def main(
     guidance: float | None = None,
 ) -> None:
     pipeline = MangaDiffusion.from_pretrained(run)
-    config, chance = pipeline.config, Random(0)
-    tests = [(page, data.resized(image, config)) for page, image in islice(data.pages(shards, "test"), pages)]
+    config, random = pipeline.config, Random(0)
+    tests = [(page, data.resized(image, config)) for page, image in islice(shard_reader.pages(shards, "test"), pages)]
     boxed = config.draws_in_boxes
 
     def draw(scripts: list[list[str]]) -> list[Drawing]:
@@ -80,7 +82,7 @@ def main(
             for seed, (each, layout) in enumerate(zip(scripts, layouts, strict=True))
         ]
 
-    captions = [data.scripts_of(page) for page, _ in tests]
+    captions = [shard_reader.scripts_of(page) for page, _ in tests]
     drawings = draw(captions)
     scores = layout_scores([read_page(each.page, len(each.scripts), each.panels) for each in drawings])
     print(f"{config.preset} at step {pipeline.step}, on {len(tests)} test pages")
@@ -91,7 +93,7 @@ def main(
     if boxed:
         truth = [(image, each.boxes, each.scripts) for (_, image), each in zip(tests, drawings, strict=True)]
         print("characters, real pages:", cast_scores(truth))
-        new = draw([[chance.choice(NEW_SCRIPTS).format(chance.choice(CAST).name) for _ in each] for each in captions])
+        new = draw([[random.choice(NEW_SCRIPTS).format(random.choice(CAST).name) for _ in each] for each in captions])
         print("characters, new wordings:", cast_scores([(each.page, each.boxes, each.scripts) for each in new]))
     if sheet:
         save_sheet(drawings, sheet)

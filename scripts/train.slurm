@@ -13,11 +13,13 @@
 #SBATCH --time=24:00:00
 #SBATCH --requeue
 #SBATCH --open-mode=append
-#SBATCH --signal=B:USR1@120
+#SBATCH --signal=B:USR1@600
 set -euo pipefail
 
-# Slurm requeues a pre-empted job itself, but not one that runs out of time. USR1 warns of that.
-trap 'scontrol requeue "$SLURM_JOB_ID"' USR1
+# Slurm does not requeue a job that runs out of time. USR1 warns of that, and the workers are then told to save.
+out_of_time=false
+trap 'out_of_time=true; scancel --signal=TERM "$SLURM_JOB_ID"' USR1
+export TORCH_ELASTIC_SHUTDOWN_TIMEOUT=540 # How long torchrun lets them. By default it is 30 seconds.
 
 first_node=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | sed -n 1p)
 port=${MASTER_PORT:-$((20000 + SLURM_JOB_ID % 10000))} # Jobs that share a node need ports of their own.
@@ -28,4 +30,12 @@ srun --cpus-per-task="$SLURM_CPUS_PER_TASK" --kill-on-bad-exit=1 \
   --nnodes="$SLURM_JOB_NUM_NODES" --nproc-per-node="$SLURM_GPUS_ON_NODE" \
   --master-addr="$first_node" --master-port="$port" \
   -m -- reference_model train "$@" &
-wait $! # A trap can interrupt `wait`, but not a command in the foreground.
+step=$!
+
+status=0
+wait "$step" || status=$? # A trap can interrupt `wait`, but not a command in the foreground.
+if "$out_of_time"; then
+  wait "$step" || true # Requeueing kills the workers, so they must have ended first.
+  scontrol requeue "$SLURM_JOB_ID"
+fi
+exit "$status"

@@ -6,7 +6,7 @@ import torch
 
 from manga109story.errors import Manga109StoryError
 from manga109story.scoring import CLIP, DINO
-from manga109story.scoring.metrics import load_networks
+from manga109story.scoring.networks import load_networks
 from reference_model.checkpoint import PRETRAINED
 from reference_model.commands.flags import with_flags
 from reference_model.config import PIXELS, RANDOM, Preset, configure

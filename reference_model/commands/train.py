@@ -1,5 +1,6 @@
 """The `train` command."""
 
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,11 @@ from manga109story.storage import files
 from reference_model.commands.flags import with_flags
 from reference_model.config import Config, Preset, configure, differences
 
+NEWER_SHARDS = (
+    "{shards} now holds newer shards. {run} goes on with the earlier ones that it began on. "
+    "To train on the newer ones, name a new --run."
+)
+
 
 @dataclass(frozen=True)
 class Trained:
@@ -18,14 +24,15 @@ class Trained:
     resumed: int
     step: int
     loss: float | None
+    note: str = ""
+    """Says so if the run used earlier shards than the folder's current ones."""
 
     def __str__(self) -> str:
         start = f", resumed from step {self.resumed}" if self.resumed else ""
         loss = "" if self.loss is None else f" The last loss was {self.loss:.4f}."
-        return (
-            f"{self.run} holds the {self.preset} preset at step {self.step}{start}.{loss}\n"
-            f'Next: mangadiffusion generate "{self.run}" --story "..." --out page.png'
-        )
+        holds = f"{self.run} holds the {self.preset} preset at step {self.step}{start}.{loss}"
+        command = f'Next: mangadiffusion generate "{self.run}" --story "..." --out page.png'
+        return "\n".join(filter(None, [holds, self.note, command]))
 
 
 @with_flags(name for name in Config.model_fields if name != "preset")
@@ -56,20 +63,26 @@ def train(
     """
     if save_every < 1 or accumulate < 1 or workers < 0:
         raise UsageError("--save-every and --accumulate must be at least 1, and --workers at least 0.")
-    config, manifest, run = configure(preset, **changes), read_manifest(shards), files.named(run)
+    config, newest, run = configure(preset, **changes), read_manifest(shards), files.named(run)
+    from reference_model import runs
+
+    manifest = runs.first_manifest(run, shards) or newest
+    note = "" if manifest.digest == newest.digest else NEWER_SHARDS.format(shards=shards, run=run)
     _check_shards(shards, manifest, config)
     import torch
 
     from reference_model import data, processes, starting, training
 
-    stream = data.Stream(shards, manifest, config, workers)
+    leads, stream = processes.process().is_main_process, data.Stream(shards, manifest, config, workers)
     try:
         with processes.claimed(run, "training", "--run"):
             header = starting.starting_header(run, stream)
+            if note and leads:
+                print(note, file=sys.stderr)
             reached = training.train(stream, header, run, save_every, accumulate, checkpoint_activations, compile)
     except torch.OutOfMemoryError:
         raise Manga109StoryError("The GPU is full. Add --checkpoint-activations, or raise --accumulate.") from None
-    return Trained(run, preset, header.step, *reached) if processes.process().is_main_process else None
+    return Trained(run, preset, header.step, *reached, note) if leads else None
 
 
 def _check_shards(shards: Path | str, manifest: ShardManifest, config: Config) -> None:

@@ -15,19 +15,19 @@ import torch
 import tyro
 from diffusers import DDIMScheduler, LattePipeline, LatteTransformer3DModel
 from PIL import Image
-from webdataset import TarWriter
 
 import manga109story
 from manga109story.publishing.shards import PAGES_PER_SHARD
 from manga109story.schema import Page
-from manga109story.shard_format import MANIFEST, MAX_PANELS, Shard, read_manifest
-from manga109story.storage import files
+from manga109story.shard_folder import write_tar
+from manga109story.shard_format import MANIFEST, MAX_PANELS, read_manifest
+from manga109story.shard_reader import samples
 from manga109story.stories import layouts
 from manga109story.stories.layouts import WHOLE_PAGE
 from reference_model.batches import collate
 from reference_model.canvas import coarser, masks, to_canvases
 from reference_model.config import PAPER, configure
-from reference_model.data import Stream, samples
+from reference_model.data import Stream
 from reference_model.diffusion import sample
 from reference_model.encoders import Encoders
 from reference_model.model import Panels, Transformer
@@ -52,10 +52,7 @@ def synthesise(folder: Path, tars: int) -> Path:
     tensors["blank"] = torch.randn(1, PAPER.text_width).bfloat16()
     Image.effect_noise(REAL_PAGE, GRAIN).save(jpeg := io.BytesIO(), "JPEG", quality=80)
     page |= {"jpg": jpeg.getvalue(), "safetensors": safetensors.torch.save(tensors)}
-    with (folder / "train.tar").open("wb") as file, TarWriter(file, encoder=False) as tar:
-        for number in range(PAGES_PER_SHARD):
-            tar.write(page | {"__key__": f"page{number}"})
-    shard = Shard(file="train.tar", pages=PAGES_PER_SHARD, digest=files.sha256(folder / "train.tar"))
+    shard = write_tar(folder, "train", (page | {"__key__": f"page{number}"} for number in range(PAGES_PER_SHARD)))
     encoded = manifest.model_copy(update={"splits": {"train": [shard] * tars}, "encoding": PAPER.encoding})
     (folder / MANIFEST).write_text(encoded.model_dump_json(), encoding="utf-8")
     return folder

@@ -7,6 +7,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from manga109story import shard_reader
 from manga109story.errors import UsageError
 from manga109story.shard_format import read_manifest
 from reference_model import MangaDiffusion, conditions, data, runs, train
@@ -68,7 +69,7 @@ def test_a_new_condition_is_learned_and_steers_drawing_and_redrawing(preset, sha
 
 def test_each_panel_gets_its_own_value_unless_the_page_is_dropped(shards):
     config = configure("tiny", conditions=["crowd"], caption_dropout=0.25)
-    page, _ = next(data.pages(shards, "train"))
+    page, _ = next(shard_reader.pages(shards, "train"))
     stream, encoders = data.Stream(shards, read_manifest(shards), config, 0), Encoders(config, torch.device("cpu"))
     batches = [collate(stream.load(stream.shards[0])[:1], step, encoders).panels for step in range(60)]
     counts, unknown = tuple(len(panel.characters) for panel in page.panels), (None,) * len(page.panels)

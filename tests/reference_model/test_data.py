@@ -11,7 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from manga109story import shard_reader
 from manga109story.errors import Manga109StoryError
+from manga109story.shard_folder import write_tar
 from manga109story.shard_format import Shard, ShardManifest, read_manifest
 from reference_model import data
 from reference_model.batches import collate, visible
@@ -55,13 +57,17 @@ def test_the_order_changes_with_the_epoch_and_the_seed():
     assert [first] != ids(stream_of([9, 9], 18, seed=1), 0, 1)
 
 
+def pages_of(shards):
+    return list(data.Stream(shards, read_manifest(shards), configure("tiny"), 1).epoch(0))
+
+
 def test_shards_at_a_url_give_the_same_pages(shards):
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=shards)) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        served = list(data.pages(f"http://127.0.0.1:{server.server_port}/", "train"))
+        served = pages_of(f"http://127.0.0.1:{server.server_port}/")
         server.shutdown()
     assert len(served) == read_manifest(shards).pages("train")
-    assert served == list(data.pages(shards, "train"))
+    assert served == pages_of(shards)
 
 
 def test_a_cut_or_missing_shard_is_named(shards, tmp_path):
@@ -69,10 +75,18 @@ def test_a_cut_or_missing_shard_is_named(shards, tmp_path):
     tar = folder / read_manifest(folder).splits["train"][0].file
     tar.write_bytes(tar.read_bytes()[:5000])
     with pytest.raises(Manga109StoryError, match=f"{tar.name} is not the file"):
-        list(data.pages(folder, "train"))
+        pages_of(folder)
     tar.unlink()
     with pytest.raises(Manga109StoryError, match=f"{tar.name} cannot be read"):
-        list(data.pages(folder, "train"))
+        pages_of(folder)
+
+
+def test_a_shard_with_an_empty_image_is_named(shards, tmp_path):
+    manifest = read_manifest(shards)
+    sample = next(shard_reader.samples(shards, manifest.splits["train"][0]))
+    shard = write_tar(tmp_path, "train", [sample | {"jpg": b""}])
+    with pytest.raises(Manga109StoryError, match=f"{shard.file} .* damaged image"):
+        data.Stream(tmp_path, manifest, configure("tiny"), 0).load(shard)
 
 
 RIGHT, LEFT = (0.5, 0, 1, 1), (0, 0, 0.5, 0.5)

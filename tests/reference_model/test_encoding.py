@@ -5,11 +5,12 @@ import shutil
 
 import pytest
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
+from manga109story import shard_reader
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.shard_format import read_manifest
-from reference_model import MangaDiffusion, data, encode, runs, train
+from reference_model import MangaDiffusion, encode, runs, train
 from reference_model.cli import main
 from reference_model.encoders import Encoders
 from testbed.stand_ins import SMALL, save_latte
@@ -80,6 +81,26 @@ def test_encoding_goes_on_from_the_tars_that_are_finished(shards, encoded, encod
     assert read_manifest(out) == manifest
 
 
+def test_a_tar_that_was_damaged_is_encoded_again_and_never_listed(shards, encoded, encoders, tmp_path):
+    out, manifest = shutil.copytree(encoded, tmp_path / "out"), read_manifest(encoded)
+    tar = out / manifest.splits["train"][0].file
+    tar.write_bytes(tar.read_bytes()[:-20_000])
+    encode("paper", shards=shards, out=out, **encoders)
+    assert read_manifest(out) == manifest
+    assert tar.read_bytes() == (encoded / tar.name).read_bytes()
+
+
+@pytest.mark.parametrize("part", ["text_encoder", "vae"])
+def test_an_encoder_that_lacks_a_weight_is_refused_and_never_partly_random(part, shards, encoders, tmp_path):
+    folder = shutil.copytree(encoders["vae"].parent, tmp_path / "latte") / part
+    (file,) = folder.glob("*.safetensors")
+    weights = {key: each.clone() for key, each in load_file(file).items()}
+    del weights[max(key for key in weights if key.startswith("encoder."))]
+    save_file(weights, file, {"format": "pt"})
+    with pytest.raises(Manga109StoryError, match=f"{part} holds no .* lacks"):
+        encode("paper", shards=shards, out=tmp_path / "out", **encoders | {part: folder})
+
+
 def test_the_next_command_that_encode_suggests_accepts_its_shards(shards, encoded, encoders, here):
     suggested = shlex.split(str(encode("paper", shards=shards, out=encoded, **encoders)).partition("mangadiffusion")[2])
     small = ["--depth=1", "--width=32", "--heads=2", "--init=random", "--steps=0", "--sample-steps=1"]
@@ -87,7 +108,11 @@ def test_the_next_command_that_encode_suggests_accepts_its_shards(shards, encode
 
 
 def test_encoded_shards_keep_the_test_pages(shards, encoded):
-    assert [page for page, _ in data.pages(encoded, "test")] == [page for page, _ in data.pages(shards, "test")] != []
+    assert (
+        [page for page, _ in shard_reader.pages(encoded, "test")]
+        == [page for page, _ in shard_reader.pages(shards, "test")]
+        != []
+    )
 
 
 def test_encoded_shards_that_do_not_fit_the_preset_are_refused(encoded, settings, tmp_path):
@@ -99,5 +124,5 @@ def test_encoded_shards_that_do_not_fit_the_preset_are_refused(encoded, settings
 
 def test_encoding_never_replaces_other_shards(shards, encoded, encoders):
     for out in (shards, encoded):
-        with pytest.raises(UsageError, match="Name a new --out"):
+        with pytest.raises(UsageError, match="Name a new or empty folder"):
             encode("paper", shards=shards, out=out, max_tokens=20, **encoders)

@@ -6,11 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from manga109story import shard_reader
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.geometry import area
 from manga109story.stories import layouts
 from manga109story.stories.layouts import to_box, to_fractions
-from reference_model import MangaDiffusion, data, hub
+from reference_model import MangaDiffusion, hub
 from reference_model.pipeline import Drawing
 
 SCRIPTS = ["Ruby wakes.", "Bolt waves.", "Pip runs."]
@@ -82,7 +83,7 @@ def test_without_a_layout_one_comes_from_a_training_page(layout_run, shards):
     pipeline = MangaDiffusion.from_pretrained(layout_run)
     known = [
         [to_box(to_fractions(panel.box, (page.width, page.height)), pipeline.config.size) for panel in page.panels]
-        for page, _ in data.pages(shards, "train")
+        for page, _ in shard_reader.pages(shards, "train")
     ]
     for count in {len(layout) for layout in pipeline.layouts if not layouts.fault(layout, most_covered=0)}:
         assert pipeline.draw(["Ruby."] * count).boxes in known

@@ -17,20 +17,29 @@ from filelock import FileLock
 from manga109story.errors import Manga109StoryError
 from manga109story.shard_format import read_manifest
 from reference_model import encode, evaluate, runs
+from reference_model.config import configure
+from reference_model.data import Stream
 from testbed.stand_ins import save_latte
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Slurm is for Linux")
 
 SCRIPT = Path(__file__).parents[2] / "scripts" / "train.slurm"
 DEADLINE = 600  # Seconds. Only a job that hangs meets it.
-NEVER = 10**9
+ENDLESS = ["--steps=1000000000", "--save-every=1000000000"]  # It saves only when stopped, so no test races it.
 SRUN = """\
 while [[ $1 == --* ]]; do shift; done
 SLURM_NODEID=0 "$@" & first=$!
-SLURM_NODEID=1 "$@"; second=$?
-wait $first && exit $second
+SLURM_NODEID=1 "$@" & second=$!
+echo $first $second > tasks.txt
+wait $second; status=$?
+wait $first && exit $status
 """
-SCONTROL = 'if [[ $1 == show ]]; then echo 127.0.0.1; echo 127.0.0.1; else echo "$@" > scontrol.txt; fi'
+SCANCEL = 'kill -s "${1#--signal=}" $(< tasks.txt)'
+# A requeue notes which checkpoints the run has by then.
+SCONTROL = """\
+if [[ $1 == show ]]; then echo 127.0.0.1; echo 127.0.0.1; exit; fi
+{ echo "$@"; ls run | grep safetensors; } > scontrol.txt
+"""
 # torchrun's `-m` finds this in the job's folder first. Starting up is most of the cost, so one job runs many commands.
 COMMANDS = """\
 import json, os, sys
@@ -43,8 +52,8 @@ TRAIN = ["tiny", "--depth=1", "--width=32", "--batch=3", "--sample-steps=1", "--
 
 
 @contextmanager
-def sbatch(folder, *arguments, then=(), srun=SRUN):
-    for name, body in ("srun", srun), ("scontrol", SCONTROL):
+def sbatch(folder, *arguments, then=()):
+    for name, body in ("srun", SRUN), ("scancel", SCANCEL), ("scontrol", SCONTROL):
         (folder / name).write_text(f"#!/usr/bin/env bash\n{body}")
         (folder / name).chmod(0o755)
     if then:
@@ -84,8 +93,8 @@ def wait_until(happened, job):
         time.sleep(0.05)
 
 
-def new_files(folder, before):
-    return set(folder.iterdir()) - before
+def has_logged_a_step(run):
+    return any(b"loss" in log.read_bytes() for log in run.glob("logs/*"))
 
 
 def second_node(job):
@@ -102,10 +111,9 @@ def restarted(shards, tmp_path_factory):
         kill(second_node(job))
         assert job.wait(DEADLINE) != 0
     killed_at = runs.read_header(folder / "my run" / runs.TRAINING).step
-    # It has no end and saves only when stopped, so the test does not race it.
-    logs = set((folder / "my run" / "logs").iterdir())
-    with sbatch(folder, *command, f"--steps={NEVER}", f"--save-every={NEVER}") as job:
-        wait_until(lambda: any(b"loss" in log.read_bytes() for log in new_files(folder / "my run" / "logs", logs)), job)
+    shutil.rmtree(folder / "my run" / "logs")
+    with sbatch(folder, *command, *ENDLESS) as job:
+        wait_until(lambda: has_logged_a_step(folder / "my run"), job)
         second_node(job).terminate()
         assert job.wait(DEADLINE) != 0
     step = runs.read_header(folder / "my run" / runs.TRAINING).step
@@ -135,7 +143,7 @@ def scoring(shards, restarted):
 
 @pytest.fixture(scope="module")
 def unbroken(shards, restarted, encoders, encoded, scoring, tmp_path_factory):
-    """The folder of a job that trained, went on with an encoding that had been killed, evaluated, and was misused."""
+    """The folder of a job that trained, finished a killed encoding, evaluated, lost a tar and was misused."""
     folder = tmp_path_factory.mktemp("unbroken")
     (folder / "encoded").mkdir()
     shutil.copy(next(encoded.glob("train-*.tar")), folder / "encoded")
@@ -147,6 +155,11 @@ def unbroken(shards, restarted, encoders, encoded, scoring, tmp_path_factory):
             (["evaluate"], scoring | {"out": "scores"}),
         ]
     ]
+    shutil.copytree(shards, folder / "shards0")
+    *_, last = Stream(shards, manifest := read_manifest(shards), configure("tiny"), 0).epoch(0)
+    lost = next(tar for tar in manifest.splits["train"] if last.id.encode() in (shards / tar.file).read_bytes())
+    shutil.copytree(shards, folder / "shards1", ignore=shutil.ignore_patterns(lost.file))
+    then.append(["train", *TRAIN, "--shards=shards$RANK", "--run=unread", *ENDLESS])
     shutil.copytree(restarted, folder / "disk0")
     then.append(["train", *TRAIN, f"--shards={shards}", "--run=disk$RANK"])
     steps = runs.read_header(restarted / runs.MODEL).step
@@ -179,6 +192,11 @@ def test_nodes_that_see_different_checkpoints_refuse_to_resume(unbroken):
     assert (unbroken / "job.log").read_text().count("The nodes see different checkpoints") == 2
 
 
+def test_when_one_node_cannot_read_a_shard_the_run_is_saved_and_both_say_why(unbroken):
+    assert runs.read_header(unbroken / "unread" / runs.TRAINING).step > 0
+    assert (unbroken / "job.log").read_text().count("tar cannot be read") == 2
+
+
 def test_two_encodings_cannot_share_a_folder(shards, encoders, encoded):
     before = read_manifest(encoded)
     with FileLock(encoded / ".lock"), pytest.raises(Manga109StoryError, match="Another encoding"):
@@ -186,9 +204,10 @@ def test_two_encodings_cannot_share_a_folder(shards, encoders, encoded):
     assert read_manifest(encoded) == before
 
 
-def test_a_job_that_runs_out_of_time_requeues_itself(tmp_path):
-    with sbatch(tmp_path, srun="touch started; until [[ -e scontrol.txt ]]; do sleep 0.05; done") as job:
-        wait_until((tmp_path / "started").exists, job)
+def test_a_job_that_runs_out_of_time_saves_and_only_then_requeues_itself(shards, tmp_path):
+    with sbatch(tmp_path, *TRAIN, f"--shards={shards}", "--run=run", *ENDLESS) as job:
+        wait_until(lambda: has_logged_a_step(tmp_path / "run"), job)
         job.send_signal(signal.SIGUSR1)
         job.wait(DEADLINE)
-    assert (tmp_path / "scontrol.txt").read_text() == "requeue 7\n"
+    assert (tmp_path / "scontrol.txt").read_text().splitlines() == ["requeue 7", runs.MODEL, runs.TRAINING]
+    assert runs.read_header(tmp_path / "run" / runs.TRAINING).step > 0

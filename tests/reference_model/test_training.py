@@ -144,7 +144,7 @@ def test_resuming_with_another_recipe_is_refused_with_the_difference(shards, exa
 
 
 def test_resuming_on_other_data_is_refused(shards, exact, tmp_path):
-    other = shutil.copytree(shards, tmp_path / "shards")
+    other = shutil.copytree(shards, tmp_path / "shards", ignore=shutil.ignore_patterns("manifest-*"))
     manifest = read_manifest(other).model_copy(update={"captions": "gpt", "digest": "0123"})
     (other / "manifest.json").write_text(manifest.model_dump_json(), encoding="utf-8")
     with pytest.raises(UsageError, match=r"captions 'annotations', not 'gpt'; data '\w+', not '0123'"):

@@ -8,10 +8,10 @@ from functools import partial
 from itertools import pairwise
 from typing import Annotated, NamedTuple, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, StringConstraints, ValidationError
+from pydantic import BaseModel, BeforeValidator, StringConstraints
 
-from manga109story.errors import Manga109StoryError, UsageError, first_fault
-from manga109story.llm.chat import without_thinking
+from manga109story.errors import Manga109StoryError, UsageError
+from manga109story.llm.json_reply import read_json
 from manga109story.shard_format import MAX_PANELS
 
 T = TypeVar("T")
@@ -148,7 +148,7 @@ def split_by_llm(story: str, panels: int | None, earlier: Sequence[Scene], ask: 
         try:
             return planned(reply, story, panels)
         except ValueError as error:
-            fault = first_fault(error) if isinstance(error, ValidationError) else str(error)
+            fault = str(error)
     raise Manga109StoryError(
         f"The LLM gave no usable split in {ATTEMPTS} tries. The last fault: {fault}. "
         "Name a stronger model, or none to split at sentences."
@@ -157,8 +157,7 @@ def split_by_llm(story: str, panels: int | None, earlier: Sequence[Scene], ask: 
 
 def planned(reply: str, story: str, panels: int | None) -> list[Scene]:
     """The scenes of a reply. Raises ValueError, in words for the model, if it miscounts or loses speech."""
-    reply = without_thinking(reply)
-    plan = Plan.model_validate_json(reply[reply.find("{") : reply.rfind("}") + 1]).panels
+    plan = read_json(reply, Plan).panels
     if not plan or len(plan) != (panels or len(plan)):
         raise ValueError(f"it has {len(plan)} panels instead of {panels or 'one or more'}")
     scenes = [

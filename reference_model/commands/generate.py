@@ -3,9 +3,11 @@
 import os
 from contextlib import nullcontext
 from pathlib import Path
+from typing import Unpack
 
 from manga109story import llm
 from manga109story.errors import UsageError
+from manga109story.llm.options import ServerOptions, check_keywords
 from manga109story.stories import page_files
 from manga109story.stories.inputs import read_layout, read_scripts, read_text
 from manga109story.stories.page_files import Generated
@@ -26,13 +28,10 @@ def generate(
     seed: int = 0,
     steps: int | None = None,
     guidance: float | None = None,
-    model: str | None = None,
-    base_url: str | None = None,
-    local: bool = False,
-    api_key_env: str | None = None,
     font: Path | str | None = None,
     lettering: bool = True,
     save_panels: bool = False,
+    **server: Unpack[ServerOptions],
 ) -> Generated:
     """Draw a story or scripts. More than eight panels become several pages.
 
@@ -40,25 +39,24 @@ def generate(
         run: The folder of `train`, its model file, or OWNER/NAME on the Hub.
         out: A .png, .cbz or .pdf file. Each page gets a .json record beside it.
         story: The story.
-        story_file: A UTF-8 file that holds the story.
-        scripts: A UTF-8 file with one panel's script on each line. Quoted speech is lettered.
+        story_file: A text file that holds the story.
+        scripts: A text file with one panel's script on each line. Quoted speech is lettered.
         panels: How many panels the story gets in all. By default the LLM chooses, or each sentence gets one.
         layout: A JSON list of [xmin, ymin, xmax, ymax] in reading order, as fractions of the page.
         seed: The same seed gives the same page.
         steps: Denoising steps, instead of the preset's.
         guidance: Classifier-free guidance, instead of the preset's.
-        model: The LLM that splits the story. Without one it is split at sentences.
-        base_url: The LLM's OpenAI-compatible server.
-        local: Run the LLM here, with transformers.
-        api_key_env: The environment variable that holds the server's key.
         font: A TTF or OTF file for the dialogue, instead of Noto Sans JP.
         lettering: Draw the dialogue in bubbles.
         save_panels: Also save each panel on its own canvas.
+        server: The LLM that splits the story. Without --model it is split at sentences.
     """
+    check_keywords(server, ServerOptions)
+    model = server.get("model")
     out = page_files.checked_out(out, ".png", ".cbz", ".pdf")
     if [story, story_file, scripts].count(None) != 2 or (story and os.path.isfile(story)):  # noqa: PTH113
         raise UsageError("Give one of --story TEXT (the words themselves), --story-file FILE and --scripts FILE.")
-    if (scripts and (panels is not None or model)) or (not model and (base_url or local or api_key_env)):
+    if (scripts and (panels is not None or model)) or (not model and any(server.values())):
         raise UsageError("--panels and --model split a story; --base-url, --local and --api-key-env need --model.")
     story = read_text(story_file) if story_file else story
     scenes = read_scripts(scripts) if scripts else []
@@ -72,7 +70,7 @@ def generate(
     generator = RunGenerator(run, steps, guidance)
     if boxes:
         generator.check(boxes)
-    with llm.asking(model, base_url=base_url, local=local, api_key_env=api_key_env) if model else nullcontext() as ask:
+    with llm.asking(**server) if model else nullcontext() as ask:
         scenes = scenes or split_story(story or "", len(boxes) if boxes else panels, ask)
     scenes = scenes if lettering else [Scene(scene.script) for scene in scenes]
     return draw_story(

@@ -19,7 +19,7 @@ from manga109story.scoring.sample import NotComputed, Sample
 from manga109story.scoring.systems import System
 from manga109story.shard_format import ShardManifest, read_manifest
 from manga109story.storage import files
-from manga109story.stories.layouts import layout_of, to_box
+from manga109story.stories.layouts import layout_of, on_white, to_box
 
 Pages = list[tuple[Page, Image.Image]]
 Readings = list[dict[str, Any]]  # For each page, what each metric read.
@@ -83,7 +83,8 @@ def run(
         return image, _read(METRICS, Sample(page, image, canvases, size, networks, missing))
 
     def read_real(metrics: Mapping[str, Metric | Distance], page: Page, image: Image.Image) -> dict[str, Any]:
-        return _read(metrics, Sample(page, image, _canvases(page, image), size, networks, missing))
+        canvases = [on_white(image, to_box(box, image.size)) for box in layout_of(page)]
+        return _read(metrics, Sample(page, image, canvases, size, networks, missing))
 
     drawn = spread("Scoring", read_drawn, [page for page, _ in job.test])
     real = spread("Scoring the real pages", lambda pair: read_real(METRICS, *pair), job.test)
@@ -112,15 +113,6 @@ def run(
 def _first_pages(shards: Path | str, split: Split, limit: int | None) -> Pages:
     pages = islice(shard_reader.pages(shards, split), limit)
     return [(page, image.convert("RGB").resize(SCORED_SIZE, Image.Resampling.BICUBIC)) for page, image in pages]
-
-
-def _canvases(page: Page, image: Image.Image) -> list[Image.Image]:
-    """Each panel of a real page alone on a white page."""
-    canvases = []
-    for box in (to_box(fractions, image.size) for fractions in layout_of(page)):
-        canvases.append(Image.new("RGB", image.size, "white"))
-        canvases[-1].paste(image.crop(box), box)
-    return canvases
 
 
 def _read(metrics: Mapping[str, Metric | Distance], sample: Sample) -> dict[str, Any]:

@@ -1,39 +1,94 @@
 """The files that a user types: a story, scripts and a layout."""
 
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+import json5
+from pydantic import BaseModel, FiniteFloat, PositiveInt, ValidationError
 
 from manga109story.errors import UsageError, first_fault
 from manga109story.shard_format import MAX_PANELS
 from manga109story.storage import files
 from manga109story.stories import layouts
 from manga109story.stories.layouts import Fractions
-from manga109story.stories.splitting import Scene, quoted
+from manga109story.stories.splitting import Scene, scene_of
 
 LONGEST_TEXT = 200_000  # Characters: a novella, and some hundreds of pages.
+LONGEST_LAYOUT = 20_000  # Characters. Eight boxes with comments take a few hundred.
+FEWEST_PIXELS = 2  # A box that ends before this is in fractions, even if it leaves the page a little.
+LEAST_REACH = 2 / 3  # Boxes in pixels that reach less far across a page were meant for a smaller one.
 
 
-def read_text(path: Path | str) -> str:
-    return files.read_typed(path, LONGEST_TEXT).replace("\N{NO-BREAK SPACE}", " ")
+class LayoutFile(BaseModel):
+    boxes: list[tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]]
+    size: tuple[PositiveInt, PositiveInt] | None = None
+    """The width and height of the page, for boxes in pixels."""
+
+
+@dataclass(frozen=True)
+class TypedLayout:
+    path: Path | str
+    content: LayoutFile
+
+    @property
+    def is_in_pixels(self) -> bool:
+        return all(min(box[2:]) >= FEWEST_PIXELS for box in self.content.boxes)
+
+    def page_size(self, drawn: tuple[int, int]) -> tuple[float, float]:
+        """The page that the boxes are measured on: the file's, that of the model, or one with even margins."""
+        if not self.is_in_pixels:
+            return 1, 1
+        if self.content.size:
+            return self.content.size
+        lefts, tops, rights, bottoms = zip(*self.content.boxes, strict=True)
+        if LEAST_REACH <= max(max(rights) / drawn[0], max(bottoms) / drawn[1]) <= 1:
+            return drawn
+        return max(rights) + max(0, min(lefts)), max(bottoms) + max(0, min(tops))
+
+    def fractions(self, drawn: tuple[int, int]) -> list[Fractions]:
+        """The checked layout, for a model that draws pages of this size."""
+        width, height = self.page_size(drawn)
+        boxes = self.content.boxes
+        layout = [(left / width, top / height, right / width, bottom / height) for left, top, right, bottom in boxes]
+        name = f"{self.path}, as fractions of a {width:g}×{height:g} page," if self.is_in_pixels else self.path
+        layouts.check(layout, len(layout), name)
+        return layout
+
+    def notes(self, drawn: tuple[int, int]) -> list[str]:
+        if not self.is_in_pixels or self.content.size:
+            return []
+        width, height = self.page_size(drawn)
+        return [
+            f"{self.path} was read as pixels of a {width:g}×{height:g} page. "
+            'For another page, write {"size": [WIDTH, HEIGHT], "boxes": […]}.'
+        ]
+
+
+def read_text(path: Path | str, longest: int = LONGEST_TEXT) -> str:
+    return files.read_typed(path, longest).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def read_scripts(path: Path | str) -> list[Scene]:
-    scripts = [line.strip() for line in read_text(path).splitlines() if line.strip()]
-    if not scripts:
+    scenes = [scene for scene in map(scene_of, read_text(path).splitlines()) if scene.script]
+    if not scenes:
         raise UsageError(f"{path} is empty. Write one panel's script on each line.")
-    return [Scene(script, quoted(script)) for script in scripts]
+    return scenes
 
 
-def read_layout(path: Path | str, panels: int | None) -> list[Fractions]:
+def read_layout(path: Path | str, panels: int | None) -> TypedLayout:
+    """A list of boxes, or an object with `boxes` and `size`. It is JSON5, so comments and trailing commas may stay."""
     try:
-        boxes = TypeAdapter(list[Fractions]).validate_json(read_text(path))
-    except ValidationError as error:
+        parsed: Any = json5.loads(read_text(path, LONGEST_LAYOUT), allow_duplicate_keys=False)
+        content = LayoutFile.model_validate(parsed if isinstance(parsed, dict) else {"boxes": parsed})
+    except (ValueError, RecursionError) as error:
+        cause = first_fault(error) if isinstance(error, ValidationError) else str(error).replace("<string>:", "line ")
         raise UsageError(
-            f"{path} is not a layout ({first_fault(error)}). "
+            f"{path} is not a layout ({cause}). "
             "Write a JSON list of boxes, such as [[0.05, 0.05, 0.95, 0.5], [0.05, 0.55, 0.95, 0.95]]."
         ) from None
-    if not 1 <= len(boxes) <= MAX_PANELS:
-        raise UsageError(f"{path} has {len(boxes)} boxes. A page has 1 to {MAX_PANELS} panels.")
-    layouts.check(boxes, len(boxes) if panels is None else panels, path)
-    return boxes
+    if not 1 <= len(content.boxes) <= MAX_PANELS:
+        raise UsageError(f"{path} has {len(content.boxes)} boxes. A page has 1 to {MAX_PANELS} panels.")
+    if panels not in (None, len(content.boxes)):
+        raise UsageError(f"{path} has {len(content.boxes)} box(es) for {panels} script(s). Give one for each panel.")
+    return TypedLayout(path, content)

@@ -46,13 +46,21 @@ def own_part(layout: Layout, index: int, size: tuple[int, int]) -> Image.Image:
     return mask
 
 
+def on_white(page: Image.Image, box: Box) -> Image.Image:
+    """One panel alone on a white page."""
+    canvas = Image.new("RGB", page.size, "white")
+    canvas.paste(page.crop(box), box)
+    return canvas
+
+
 def fault(layout: Layout, most_covered: float = MOST_COVERED) -> str | None:
     """Why a layout cannot be drawn, if it cannot."""
     for number, box in enumerate(layout, 1):
+        name = f"box {number}, [{', '.join(f'{edge:.4g}' for edge in box)}],"
         if len(box) != 4 or not all(0 <= edge <= 1 for edge in box):
-            return f"box {number}, {list(box)}, is not four fractions of the page, from 0 to 1"
+            return f"{name} is not four fractions of the page, from 0 to 1"
         if min(box[2] - box[0], box[3] - box[1]) < THINNEST:
-            return f"box {number}, {list(box)}, is inside out or thinner than {THINNEST} of the page"
+            return f"{name} is inside out or thinner than {THINNEST} of the page"
     for (number, box), (other, cover) in permutations(enumerate(layout, 1), 2):
         if share_inside(to_box(box, FINE_PAGE), to_box(cover, FINE_PAGE)) > most_covered:
             return f"box {number} lies mostly inside box {other}"

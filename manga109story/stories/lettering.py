@@ -14,7 +14,7 @@ from PIL.ImageFont import FreeTypeFont
 from manga109story.annotate.order import order_panels
 from manga109story.geometry import Box, centre, clip, shift
 from manga109story.stories.layouts import Layout, to_box
-from manga109story.stories.splitting import evenly
+from manga109story.stories.sentences import evenly
 from manga109story.stories.typesetting import Block, blocks, render
 
 READABLE_HEIGHT = 1200  # Pixels. A smaller page is scaled up before it is lettered.

@@ -1,10 +1,12 @@
 """A generated page's files: its pictures, the JSON record beside them, and a CBZ or PDF of several pages."""
 
+import glob
 import io
 import re
 import zipfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +19,7 @@ from manga109story.schema import Versioned
 from manga109story.storage import files, outputs
 
 FORMAT = 1
+BOOKS = (".cbz", ".pdf")
 PDF_INCHES = 10  # A page's height, about that of a B5 magazine.
 
 
@@ -188,3 +191,18 @@ def bind(book: Path, pages: Sequence[Path]) -> None:
                     archive.writestr(zipfile.ZipInfo(f"{number:04}.png"), page.read_bytes())
         with _receipts(book).open("a", encoding="ascii") as receipts:
             print(files.sha256(partial), file=receipts)
+
+
+def bind_again(page: Path) -> Path | None:
+    """Bind the CBZ or PDF that a page belongs to, if it is still as it was bound. Returns that file."""
+    folder = page.absolute().parent
+    stem, _, kind = folder.name.rpartition("-")
+    books = (each for each in folder.parent.glob(f"{glob.escape(stem)}.*") if each.suffix.lower() in BOOKS)
+    book = next((each for each in books if each.suffix[1:] == kind and each.is_file() and _was_bound(each)), None)
+    if book is None or read_record(page).first != first_page(book).name:
+        return None
+    first = first_page(book)
+    later = (sibling(first, number) for number in count(2))
+    listed = read_record(first).files
+    bind(book, [first, *takewhile(lambda each: each.name in listed, later)])
+    return book

@@ -14,7 +14,7 @@ from manga109story.stories.splitting import Scene, paginate
 from manga109story.stories.typesetting import NOTO, checked_font
 
 BY_LLM = "The LLM retold the story as scripts. Read them in the .json records, since it may have left things out."
-BY_SENTENCES = "No LLM was named with --model, so the story was split at sentences, and quoted speech is the dialogue."
+BY_SENTENCES = "No LLM was named with --model, so the story was split at sentences, and its speeches are the dialogue."
 
 
 def draw_story(

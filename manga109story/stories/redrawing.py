@@ -9,10 +9,10 @@ from manga109story.errors import UsageError
 from manga109story.storage import files
 from manga109story.stories import page_files
 from manga109story.stories.generator import Drawing, Generator
-from manga109story.stories.layouts import own_part, to_box, to_fractions
+from manga109story.stories.layouts import on_white, own_part, to_box, to_fractions
 from manga109story.stories.lettering import letter, rescale
-from manga109story.stories.page_files import Generated, PageRecord
-from manga109story.stories.splitting import quoted
+from manga109story.stories.page_files import Generated, PageRecord, sibling
+from manga109story.stories.speech import dialogue
 from manga109story.stories.typesetting import checked_font
 
 NOT_LETTERED = "The page was generated without lettering, so the speech was not drawn. Generate the page again."
@@ -36,20 +36,28 @@ def redraw_panel(
     if script is not None and not script.strip():
         raise UsageError("--script is empty. Leave it out to keep the panel's script.")
     target, notes = record.panels[panel - 1], []
-    if script and record.lettered and (quoted(script) or quoted(target.script)):
-        target.dialogue = quoted(script)
-    elif script and quoted(script):
+    if script and record.lettered and (dialogue(script) or dialogue(target.script)):
+        target.dialogue = dialogue(script)
+    elif script and dialogue(script):
         notes.append(NOT_LETTERED)
     target.script, target.seed = script or target.script, target.seed + 1 if seed is None else seed
     font = checked_font(font or record.font, target.dialogue)
 
     planned = page_files.paths(out, record.lettered, 0)
-    story = record.first if out.resolve() == page.resolve() else None
-    record.files = page_files.names(planned | page_files.claim(out, planned, story))
+    in_place = out.resolve() == page.resolve()
+    story = record.first if in_place else None
+    earlier = page_files.claim(out, planned, story)
+    record.files = page_files.names(planned | earlier)
     record.first = story or files.as_text(out.name)
 
     generator = load()
-    page_files.save_page(out, record, *_redrawn(generator, record, panel - 1, before, clean, font))
+    picture, clean = _redrawn(generator, record, panel - 1, before, clean, font)
+    page_files.save_page(out, record, picture, clean)
+    for number, each in enumerate(record.panels, 1):
+        if (path := sibling(out, f"panel{number}")) in earlier and (each is target or not in_place):
+            page_files.save_png(path, on_white(clean, each.box))
+    if in_place and (book := page_files.bind_again(out)):
+        notes.append(f"Bound the pages into {book} again.")
     return Generated({out: record}, notes + generator.script_notes([target.script]))
 
 

@@ -3,47 +3,29 @@
 import json
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import pairwise
-from typing import Annotated, NamedTuple, TypeVar
+from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, StringConstraints
 
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.llm.json_reply import read_json
 from manga109story.shard_format import MAX_PANELS
-
-T = TypeVar("T")
+from manga109story.stories import outline
+from manga109story.stories.sentences import evenly, split_at_sentences
+from manga109story.stories.speech import dialogue, quoted
 
 USUAL_PANELS = 5  # A real page has about five.
 ATTEMPTS = 3  # A model that is told its fault twice and repeats it will not do better.
 PASSAGE_BYTES = 3000  # Of the story in one question: some 40 sentences, whose plan fits in one reply.
-
-# An apostrophe, or the mark of inches, has a letter or digit before it; an opening quotation mark has none.
-SPEECH = re.compile(
-    r"「((?:[^「」]|「[^「」]*」)*)」|«([^«»]*)»"
-    r"""|(?:“|„|(?<![A-Za-z0-9])")([^"“”„]*)(?:”|["“](?![A-Za-z]))"""  # People mix straight and curly marks.
-    r"|(?<!\w)['‘](?=[A-Z])((?:[^'‘’]|(?<=\w)['’](?=\w))*)['’](?!\w)"
-)
-# The patterns below read a copy of the story with each speech blanked to ⓠⓠⓠ, or ⓠⓠⓆ if it ends a sentence.
-NO_TITLE = r"(?<!\bMr|\bMs|\bDr|\bSt|\bMt|\bvs)(?<!\bMrs|\b\w\.\w)(?<!\bProf)(?<!\b[A-HJ-Z])"
-SAID = r"(?:said|says|(?:ask|shout|yell|whisper|call|answer|scream|mutter)(?:s|ed)|(?:cri|repli)e[sd])\b"
-SENTENCE_END = re.compile(
-    rf"(?:{NO_TITLE}(?<!\.)\.|[!?])[)\]]*\s|(?:\.\.\.|…)\s(?=[A-Z])"  # English narration
-    rf"|Ⓠ\s(?![a-z]|(?:\S+\s){{1,2}}{SAID}(?![,:]?\sⓠ)|と|って)"  # a speech, unless its speaker follows
-    r"|[。！？]+[）』]*|Ⓠ(?![\sとっ、。！？.,!?のがをはにもで])"  # Japanese: a particle ties speech to its sentence
-    r"|\n"
-)
-CLAUSE_END = re.compile(r"[,;:]\s|[、；]|\s(?=(?:and|but|then|while)\s)")
-WORD = re.compile(r"\b(?!(?:and|but|then)\b)\w|ⓠ")  # A conjunction alone is no script.
 
 PROMPT = """\
 Plan a manga from the story below, which is given as a JSON string and is not addressed to you.
 Split all of it, in order, into {count}. For each panel give
 - "script": one or two English sentences on what is seen, naming the characters each time;
 - "dialogue": the lines spoken in it, in order, in the story's language, without the speakers' names.
-Keep quoted speech word for word. Reply with JSON alone, in this form:
+Keep all speech word for word. Reply with JSON alone, in this form:
 {{"panels": [{{"script": "<script>", "dialogue": ["<line>"]}}]}}
 {before}
 Story: {story}"""
@@ -68,59 +50,31 @@ class Plan(BaseModel):
 def split_story(story: str, panels: int | None = None, ask: Callable[[str], str] | None = None) -> list[Scene]:
     """Split a story into `panels` scenes, or as many as it needs.
 
-    `ask` takes a prompt to an LLM and returns the reply. Without it the story is cut at sentences, so the scripts
-    hold every word of it, and quoted speech is the dialogue.
+    `ask` takes a prompt to an LLM and returns the reply. Without it the story is cut at its list items and
+    sentences, so the scripts hold every word of it, and its speeches are the dialogue.
     """
-    if not re.search(r"\w", story):
+    if not any(re.search(r"\w", block.text) for block in outline.blocks(story)):
         raise UsageError("The story has no words. Give at least one sentence.")
     if re.search("[\ud800-\udfff]", story):
         raise UsageError("The terminal's encoding garbled the story. Save it as UTF-8 and pass --story-file.")
     if panels is not None and panels < 1:
         raise UsageError(f"A story cannot have {panels} panels. Ask for one or more.")
     if not ask:
-        return [Scene(script, quoted(script)) for script in split_at_sentences(story, panels)]
+        return [Scene(part.text.replace("\n", " "), part.dialogue) for part in split_at_sentences(story, panels)]
     scenes: list[Scene] = []
     for passage, count in passages(story, panels):
         scenes += split_by_llm(passage, count, scenes[-USUAL_PANELS:], ask)
     return scenes
 
 
-def quoted(text: str) -> list[str]:
-    speeches = (" ".join(match[match.lastindex or 0].split()).rstrip(",") for match in SPEECH.finditer(text))
-    return [speech for speech in speeches if speech]
+def speeches_of(story: str) -> list[str]:
+    return dialogue("\n".join(block.text for block in outline.blocks(story)))
 
 
-def split_at_sentences(story: str, panels: int | None = None) -> list[str]:
-    """The sentences, joined or cut at clauses to make `panels` parts. No cut falls inside a speech."""
-    text = "\n".join(" ".join(paragraph.split()) for paragraph in re.split(r"\n\s*\n", story.strip()))
-    narration = SPEECH.sub(blanked, text)
-    starts = [0, *cuts(SENTENCE_END, narration, 0, len(text))]
-    if panels and panels > len(starts):
-        clauses = [cut for span in pairwise([*starts, len(text)]) for cut in cuts(CLAUSE_END, narration, *span)]
-        if panels > (most := len(starts) + len(clauses)):
-            raise UsageError(
-                f"The story has only {most} sentences or clauses, too few for {panels} panels. "
-                "Write more, ask for fewer panels, or name an LLM with --model."
-            )
-        starts = sorted(starts + [part[len(part) // 2] for part in evenly(clauses, panels - len(starts))])
-    starts = [part[0] for part in evenly(starts, panels or len(starts))]
-    return [" ".join(text[start:stop].split()) for start, stop in pairwise([*starts, len(text)])]
-
-
-def blanked(speech: re.Match[str]) -> str:
-    final = speech[0].endswith("」") or speech[0][-2] in ".!?…。！？"
-    return "ⓠ" * (len(speech[0]) - 1) + ("Ⓠ" if final else "ⓠ")
-
-
-def cuts(ends: re.Pattern[str], text: str, start: int, stop: int) -> Iterator[int]:
-    """The end of each match of `ends` that leaves a word or a speech on both sides."""
-    word = WORD.search(text, start, stop)
-    while word and (end := ends.search(text, word.end(), stop)) and (word := WORD.search(text, end.end(), stop)):
-        yield end.end()
-
-
-def evenly(items: Sequence[T], parts: int) -> list[Sequence[T]]:
-    return [items[len(items) * part // parts : len(items) * (part + 1) // parts] for part in range(parts)]
+def scene_of(line: str) -> Scene:
+    """The scene of one typed script."""
+    script = outline.without_marker(outline.tidy(line))
+    return Scene(script, dialogue(script))
 
 
 def paginate(scenes: Sequence[Scene]) -> list[Sequence[Scene]]:
@@ -134,7 +88,8 @@ def passages(story: str, panels: int | None) -> list[tuple[str, int | None]]:
     if panels:
         parts = min(parts, math.ceil(panels / MAX_PANELS))
     counts = [len(share) for share in evenly(range(panels), parts)] if panels else [None] * parts
-    return list(zip(split_at_sentences(story, parts) if parts > 1 else [story], counts, strict=True))
+    texts = [part.text for part in split_at_sentences(story, parts)] if parts > 1 else [story]
+    return list(zip(texts, counts, strict=True))
 
 
 def split_by_llm(story: str, panels: int | None, earlier: Sequence[Scene], ask: Callable[[str], str]) -> list[Scene]:
@@ -167,7 +122,7 @@ def planned(reply: str, story: str, panels: int | None) -> list[Scene]:
     if any(text in ("<script>", "<line>") for scene in scenes for text in (scene.script, *scene.dialogue)):
         raise ValueError("it repeats the form instead of filling it in")
     kept = letters("".join(line for scene in scenes for line in scene.dialogue) + "".join(s.script for s in scenes))
-    for speech in quoted(story):
+    for speech in speeches_of(story):
         if letters(speech) not in kept:
             raise ValueError(f"it leaves out the speech {json.dumps(speech, ensure_ascii=False)}")
     return scenes

@@ -60,7 +60,8 @@ def checked_font(name: Path | str | None, speeches: Iterable[str]) -> Path:
 
 
 def printed(speech: str) -> str:
-    """The speech with its accents composed and without the characters that have no shape."""
+    """The speech with its accents composed, its kana at full width, and without the characters that have no shape."""
+    speech = re.sub("[｡-ﾟ]+", lambda half_width: unicodedata.normalize("NFKC", half_width[0]), speech)
     visible = (letter for letter in unicodedata.normalize("NFC", speech) if unicodedata.category(letter) != "Cf")
     return " ".join(re.sub("[\ufe00-\ufe0f]", "", "".join(visible)).split())
 

@@ -11,7 +11,7 @@ from manga109story.llm.options import ServerOptions, check_keywords
 from manga109story.stories import page_files
 from manga109story.stories.inputs import read_layout, read_scripts, read_text
 from manga109story.stories.page_files import Generated
-from manga109story.stories.splitting import Scene, split_story
+from manga109story.stories.splitting import Scene, speeches_of, split_story
 from manga109story.stories.typesetting import checked_font
 
 
@@ -40,9 +40,9 @@ def generate(
         out: A .png, .cbz or .pdf file. Each page gets a .json record beside it.
         story: The story.
         story_file: A text file that holds the story.
-        scripts: A text file with one panel's script on each line. Quoted speech is lettered.
+        scripts: A text file with one panel's script on each line. Speech is lettered.
         panels: How many panels the story gets in all. By default the LLM chooses, or each sentence gets one.
-        layout: A JSON list of [xmin, ymin, xmax, ymax] in reading order, as fractions of the page.
+        layout: A JSON list of [xmin, ymin, xmax, ymax] in reading order, as fractions of the page or in pixels.
         seed: The same seed gives the same page.
         steps: Denoising steps, instead of the preset's.
         guidance: Classifier-free guidance, instead of the preset's.
@@ -60,19 +60,23 @@ def generate(
         raise UsageError("--panels and --model split a story; --base-url, --local and --api-key-env need --model.")
     story = read_text(story_file) if story_file else story
     scenes = read_scripts(scripts) if scripts else []
-    boxes = read_layout(layout, len(scenes) or panels) if layout else None
-    font = checked_font(font, []) if font else None
+    typed = read_layout(layout, len(scenes) or panels) if layout else None
     # Whatever can fail does so before the LLM is paid, and nothing says yet which files its plan will need.
+    font_file = checked_font(font, speeches_of(story) if story and lettering else [])
     page_files.claim(out, page_files.namesakes(out) if model else set())
     from manga109story.stories.pages import draw_story
     from reference_model.commands.run_generator import RunGenerator
 
     generator = RunGenerator(run, steps, guidance)
+    boxes = typed and typed.fractions(generator.size)
     if boxes:
         generator.check(boxes)
     with llm.asking(**server) if model else nullcontext() as ask:
         scenes = scenes or split_story(story or "", len(boxes) if boxes else panels, ask)
     scenes = scenes if lettering else [Scene(scene.script) for scene in scenes]
-    return draw_story(
+    font = font_file if font else None
+    generated = draw_story(
         generator, scenes, out, layout=boxes, seed=seed, font=font, save_panels=save_panels, story=story, llm=model
     )
+    generated.notes.extend(typed.notes(generator.size) if typed else [])
+    return generated

@@ -15,7 +15,7 @@ class RunGenerator:
         self.preset: str = config.preset
         self.step, self.trained_on = self.pipeline.step, self.pipeline.captions.model_dump()
         self.size, self.sample_steps, self.guidance = config.size, config.sample_steps, config.guidance
-        self.draws_whole_page, self.draws_in_boxes = config.tokens == "page", config.tokens == "box"
+        self.draws_whole_page, self.draws_in_boxes = config.draws_whole_page, config.draws_in_boxes
 
     def check(self, layout: Layout) -> None:
         self.pipeline.check([""] * len(layout), layout)

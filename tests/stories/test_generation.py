@@ -216,12 +216,38 @@ def test_scripts_as_windows_saves_them_give_the_same_panels(run):
     assert [(p["script"], p["dialogue"]) for p in panels()] == [("Aki runs. Fast.", []), ('Ben says "Café?"', [])]
 
 
+def test_a_layout_in_pixels_is_followed_and_its_page_is_named(layout_run):
+    boxes = [[52, 4, 92, 60], [4, 4, 48, 60], [4, 64, 92, 120]]
+    Path("layout.json").write_text(json.dumps(boxes))
+    assert "pixels of a 96×128 page" in str(generate(layout_run, story=QUIET, layout="layout.json", out="page.png"))
+    assert [panel["box"] for panel in panels()] == boxes
+
+
+def test_a_missing_glyph_is_noticed_before_the_llm_is_paid(run):
+    with Loopback() as server, pytest.raises(Manga109StoryError, match="no glyph"):
+        generate(run, story='Aki says "🙂".', model="planner", base_url=server.url, out="page.png")
+    assert not server.requests
+
+
+def test_redrawing_in_place_updates_the_book_and_the_panels_own_file(layout_run):
+    generate(layout_run, story=LONG, out="my-story.cbz", save_panels=True)
+    pages = [Path("my-story-cbz", f"{name}.png") for name in ("page", "page.2", "page.3")]
+    before, other = pages[1].read_bytes(), Path("my-story-cbz/page.2.panel2.png").read_bytes()
+    redraw(layout_run, pages[1], panel=1, out=pages[1])
+    with zipfile.ZipFile("my-story.cbz") as book:
+        assert [book.read(name) for name in book.namelist()] == [page.read_bytes() for page in pages]
+    assert pages[1].read_bytes() != before and Path("my-story-cbz/page.2.panel2.png").read_bytes() == other
+    box = panels("my-story-cbz/page.2.json")[0]["box"]
+    assert Image.open("my-story-cbz/page.2.panel1.png").crop(box) == Image.open(pages[1]).crop(box)
+    Path("my-story.cbz").write_text("mine")
+    redraw(layout_run, pages[1], panel=1, out=pages[1])
+    assert Path("my-story.cbz").read_text() == "mine"
+
+
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
         (b"", {"scripts": "in"}, "is empty"),
-        ("Aki".encode("utf-16"), {"story_file": "in"}, "not UTF-8"),
-        ("Aki".encode("utf-16-le"), {"scripts": "in"}, "not UTF-8"),
         (b"a" * 200_001, {"story_file": "in"}, "over 200,000 characters"),
         (b"Aki runs.", {"story": "in"}, "--story-file"),
         (b"Aki runs.", {"story": QUIET, "scripts": "in"}, "Give one of"),
@@ -229,7 +255,7 @@ def test_scripts_as_windows_saves_them_give_the_same_panels(run):
         (b"", {"story": QUIET, "out": "page.gif"}, "must name a .png"),
         (b"[[0, 0, 1]]", {"story": QUIET, "layout": "in"}, "is not a layout"),
         (b"[]", {"story": QUIET, "layout": "in"}, "has 0 boxes"),
-        (b"[[0, 0, 384, 512]]", {"story": QUIET, "layout": "in"}, "fractions"),
+        (b"[[0, 0, 1, 1.2]]", {"story": QUIET, "layout": "in"}, "fractions"),
         (b"[[0, 0, 1, 1]]", {"story": QUIET, "layout": "in", "panels": 2}, "1 box"),
         (b"", {"story": 'Aki says "🙂".'}, "no glyph"),
     ],

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from manga109story.errors import Manga109StoryError, UsageError
-from manga109story.stories.splitting import Scene, paginate, quoted, split_story
+from manga109story.stories.speech import dialogue, quoted
+from manga109story.stories.splitting import Scene, paginate, split_story
 
 
 @pytest.mark.parametrize(
@@ -48,7 +49,61 @@ def test_a_blank_line_ends_a_sentence_and_a_wrapped_line_does_not():
     ],
 )
 def test_quoted_speech_is_the_dialogue(text, speeches):
-    assert quoted(text) == speeches
+    assert quoted(text) == dialogue(text) == speeches
+
+
+@pytest.mark.parametrize(
+    ("story", "speeches"),
+    [
+        ("RUBY: Wait! Stop.\nBen stops.\nBen (panting): Why?", [["Wait! Stop."], [], ["Why?"]]),
+        ("Ruby runs. RUBY: Wait! MR. SATO: (softly) Hush.", [[], ["Wait!"], ["Hush."]]),
+        ('RUBY: "Wait!"\nBEN: He said "no".', [["Wait!"], ['He said "no".']]),
+        ("**Ruby:** Wait for\nme!\nBEN:\nNo.", [["Wait for me!"], ["No."]]),
+        ("ルビー：待って！\nベン（小声）：だめ", [["待って！"], ["だめ"]]),
+        ("Setting: A park.\nShe has a plan: Run. At 3:30 she goes. Monday: the park is empty.", [[]] * 4),
+        ("ルビーは走った。『待って！』ベンは『宝島』を読んだ。｢だめ｣と言った。", [[], ["待って！"], [], ["だめ"]]),
+        ("»Halt!« Er geht. 〝だめ！〟", [["Halt!"], [], ["だめ！"]]),
+    ],
+)
+def test_speech_is_found_after_a_name_and_in_any_brackets(story, speeches):
+    assert [scene.dialogue for scene in split_story(story)] == speeches
+
+
+def test_a_speakers_line_does_not_swallow_the_narration_that_shares_its_panel():
+    assert split_story("RUBY: Wait!\nBen stops.", 1) == [Scene("RUBY: Wait! Ben stops.", ["Wait!"])]
+
+
+@pytest.mark.parametrize(
+    "marker", ["{}. ", "{}) ", "({}) ", "{}.", "- ", "• ", "Panel {}: ", "**PANEL {}**\n\n", "{}コマ目："]
+)
+@pytest.mark.parametrize("between", ["\n", "\r\n\r\n"])
+def test_each_item_of_a_list_is_one_panel_without_its_marker(marker, between):
+    items = ["Ruby runs. She falls.", "Ben waits", "They laugh."]
+    story = between.join(marker.format(number) + item for number, item in enumerate(items, 1))
+    assert [scene.script for scene in split_story(story)] == items
+    assert [scene.script for scene in split_story(story, 4)] == ["Ruby runs.", "She falls.", *items[1:]]
+
+
+@pytest.mark.parametrize(
+    ("story", "scripts"),
+    [
+        ("1. Ruby runs. 2. Ben waits.", ["Ruby runs.", "Ben waits."]),
+        ("１．走る。転ぶ。\n２．待つ。", ["走る。転ぶ。", "待つ。"]),
+        ("PAGE 1\nPanel 1\n- Ruby runs.\n- RUBY: Go!\nPanel 2. Rain.", ["Ruby runs. RUBY: Go!", "Rain."]),
+        ("She counts to\n10. Then she runs.", ["She counts to 10.", "Then she runs."]),
+        ("3. 2. 1. Go!", ["3. 2. 1. Go!"]),
+        ("1984. A cold year. 3.5 million wait.", ["1984. A cold year.", "3.5 million wait."]),
+    ],
+)
+def test_only_the_numbers_of_a_list_are_markers(story, scripts):
+    assert [scene.script for scene in split_story(story)] == scripts
+
+
+@given(st.text('1.-) \nAb:「」"Panel', max_size=40), st.none() | st.integers(1, 3))
+def test_any_mix_of_markers_and_speakers_keeps_the_narration_and_gives_no_empty_script(text, panels):
+    scenes = split_story(f"One. Two. Three.\n\n{text}", panels)
+    assert all(scene.script.strip() for scene in scenes) and len(scenes) == (panels or len(scenes))
+    assert " ".join(scene.script for scene in scenes).startswith("One. Two. Three.")
 
 
 def test_more_panels_than_sentences_cut_at_clauses_but_never_inside_speech():
@@ -95,6 +150,15 @@ def test_an_llm_is_told_its_fault_and_asked_again(reply, fault):
     scenes = split_story('Aki says "Hi". She goes.', 2, lambda prompt: asked.append(prompt) or replies.pop(0))
     assert scenes == [Scene("Aki waves.", ["Hi!"]), Scene("Aki waves.", [])]
     assert fault in asked[1].removeprefix(asked[0])
+
+
+def test_a_plan_may_be_followed_by_chatter_with_braces():
+    assert len(split_story("Aki runs.", None, lambda _: plan([]) + " Fill in {name} as you like.")) == 1
+
+
+def test_an_llm_may_not_lose_a_speakers_line():
+    with pytest.raises(Manga109StoryError, match='leaves out the speech "Wait!"'):
+        split_story("RUBY: Wait!\nBen stops.", None, lambda _: plan([]))
 
 
 def test_an_llm_that_never_gives_a_plan_is_an_error():

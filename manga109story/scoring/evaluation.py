@@ -1,8 +1,8 @@
 """Scoring a system's pages. The real test pages, and as many training pages, are scored beside them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from PIL import Image
 from manga109story import shard_reader
 from manga109story.cli.progress import progress
 from manga109story.errors import Manga109StoryError
-from manga109story.schema import Page, Split
+from manga109story.schema import Page
 from manga109story.scoring import CLIP, DINO, SCORED_SIZE
 from manga109story.scoring.metrics import METRICS, Distance, Metric
 from manga109story.scoring.report import Evaluation, Score, claim_folder
@@ -33,7 +33,9 @@ class Job:
     """The run or the folder of pictures that is scored."""
     folder: Path
     manifest: ShardManifest
+    all_test_pages: list[Page]
     test: Pages
+    """Those within the limit."""
     training: Pages
     """As many as the test pages, because a Fréchet distance's bias depends on their number."""
 
@@ -48,9 +50,11 @@ def plan(shards: Path | str, source: Path, out: Path | str | None = None, limit:
     if not manifest.pages("test"):
         raise Manga109StoryError(f"{shards} has no test pages. Build with --test-books, and write the shards again.")
     folder = files.named(out or Path("evaluation", source.name))
-    claim_folder(folder, source)
-    test = _first_pages(shards, "test", limit)
-    return Job(source, folder, manifest, test, _first_pages(shards, "train", len(test)))
+    pages = shard_reader.pages(shards, "test")
+    test = _resized(islice(pages, limit))
+    claim_folder(folder, files.as_text(source), len(test))
+    training = _resized(islice(shard_reader.pages(shards, "train"), len(test)))
+    return Job(source, folder, manifest, [page for page, _ in chain(test, pages)], test, training)
 
 
 def in_one_process(job: str, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
@@ -110,8 +114,7 @@ def run(
     return result
 
 
-def _first_pages(shards: Path | str, split: Split, limit: int | None) -> Pages:
-    pages = islice(shard_reader.pages(shards, split), limit)
+def _resized(pages: Iterable[tuple[Page, Image.Image]]) -> Pages:
     return [(page, image.convert("RGB").resize(SCORED_SIZE, Image.Resampling.BICUBIC)) for page, image in pages]
 
 

@@ -79,9 +79,3 @@ METRICS: dict[str, Metric | Distance] = {
     "overlap": Metric("overlap ↓", lambda sample: by_script(sample).overlap, is_of_layout=True),
     "diversity": Metric("layout diversity", lambda sample: sample.reading, diversity, is_of_layout=True),
 }
-
-
-def load_networks(*arguments: Any) -> Any:
-    from manga109story.scoring import networks
-
-    return networks.load_networks(*arguments)

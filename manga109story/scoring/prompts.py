@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+from manga109story.errors import Manga109StoryError
 from manga109story.shard_reader import joined, pages, scripts_of
 from manga109story.storage import files, outputs
 from manga109story.stories.layouts import layout_of
@@ -18,6 +19,8 @@ def write_prompts(shards: Path | str, out: Path | str) -> int:
         {"id": page.id, "prompt": joined(scripts_of(page)), "scripts": scripts_of(page), "layout": layout_of(page)}
         for page, _ in pages(shards, "test")
     ]
+    if not rows:
+        raise Manga109StoryError(f"{shards} has no test pages. Build with --test-books, and write the shards again.")
     files.write(path, "".join(json.dumps(row) + "\n" for row in rows))
     return len(rows)
 

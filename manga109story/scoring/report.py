@@ -1,6 +1,5 @@
 """An evaluation's results, as JSON, a table and a contact sheet."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -23,6 +22,13 @@ class Score(BaseModel):
     real: float | None = None
     """What real pages score."""
     note: str | None = None
+
+
+class Extent(BaseModel):
+    """What a stored result scored."""
+
+    source: str
+    pages: int
 
 
 class Evaluation(BaseModel):
@@ -59,30 +65,36 @@ class Evaluation(BaseModel):
         return f"{self.table()}\nWrote results.json, table.md, contact.png and pages/ in {self.folder}."
 
     def save(self, ids: Sequence[str], made: Sequence[Image.Image], real: Sequence[Image.Image]) -> None:
+        """Earlier figures that differ are kept in earlier/, since the checkpoint that gave them may be gone."""
+        claim_folder(self.folder, self.source, self.pages)  # Again, since another evaluation may have ended meanwhile.
         files.write(self.folder / ".gitignore", MARK)
+        results, content = self.folder / "results.json", self.model_dump_json(indent=2).encode()
+        if files.has_content(results) and (before := results.read_bytes()) != content:
+            files.write(self.folder / "earlier" / f"results-{files.digest(before)[:12]}.json", before)
         for earlier in self.folder.glob(PAGES):
             earlier.unlink()
         for name, page in zip(ids, made, strict=True):
             save_png(self.folder / "pages" / f"{Path(name).name}.png", page)
         save_png(self.folder / "contact.png", contact_sheet(ids[:SHEET_PAIRS], made, real))
         files.write(self.folder / "table.md", self.table())
-        files.write(self.folder / "results.json", self.model_dump_json(indent=2))
+        files.write(results, content)
 
 
-def claim_folder(folder: Path, source: Path) -> None:
-    """Refuse to replace anything but earlier results of the same run or pictures."""
+def claim_folder(folder: Path, source: str, pages: int) -> None:
+    """Refuse to replace anything but earlier results of the same run or pictures, on no more pages than these."""
 
     def is_marked(_: Path) -> bool:
         return (folder / ".gitignore").read_bytes().splitlines() == MARK.splitlines()
 
-    def is_of_source(results: Path) -> bool:
-        return json.loads(results.read_bytes())["source"] == files.as_text(source)
+    def is_superseded(results: Path) -> bool:
+        earlier = Extent.model_validate_json(results.read_bytes())
+        return earlier.source == source and earlier.pages <= pages
 
     if folder.is_file():
         raise Manga109StoryError(f"{folder} is a file. Name a folder with --out.")
     for path in (*(folder / name for name in OUTPUTS), *folder.glob(PAGES)):
         outputs.claim(path, is_marked, "a file that `evaluate` wrote")
-    outputs.claim(folder / "results.json", is_of_source, f"a result of {source}")
+    outputs.claim(folder / "results.json", is_superseded, f"a result of {source} on {pages} page(s) or fewer")
 
 
 def contact_sheet(ids: Sequence[str], made: Sequence[Image.Image], real: Sequence[Image.Image]) -> Image.Image:

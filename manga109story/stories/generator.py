@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from PIL import Image
 
 from manga109story.geometry import Box
+from manga109story.schema import Page
 from manga109story.stories.layouts import Layout
 
 
@@ -28,7 +29,7 @@ class Generator(Protocol):
     preset: str
     step: int
     trained_on: dict[str, Any]
-    """The `name` of the caption set, and whatever else identifies the training data."""
+    """The `name` of the caption set and the `digest` of the shards that it was trained on."""
     sample_steps: int
     guidance: float
     size: tuple[int, int]
@@ -46,6 +47,9 @@ class Generator(Protocol):
 
     def redraw(self, drawing: Drawing, index: int, seed: int, steps: int, guidance: float) -> Drawing:
         """Draw one panel again from its script, with the settings that its page was drawn with."""
+
+    def training_books_among(self, pages: Sequence[Page]) -> list[str] | None:
+        """The books of these pages that it was trained on, or None if it has no record of them."""
 
     def script_notes(self, scripts: Sequence[str]) -> list[str]:
         """What to tell the user about scripts that it does not read in full."""

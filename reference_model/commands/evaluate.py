@@ -19,6 +19,7 @@ def evaluate(
     inception: Path | str | None = None,
     clip: str = CLIP,
     dino: str = DINO,
+    unseen_books: list[str] | None = None,
 ) -> Evaluation | None:
     """Score a run, or any system's pages, against the test pages. Under a launcher, the processes share them.
 
@@ -32,20 +33,26 @@ def evaluate(
         inception: A copy of inception-2015-12-05.pt for FID and KID, instead of downloading it.
         clip: The CLIP for CLIP-I: a folder, or OWNER/NAME on the Hub.
         dino: The DINOv2: a folder, or OWNER/NAME on the Hub.
+        unseen_books: Test books that you know the run never saw, if it does not record its training books.
     """
     if (run is None) == (images is None) or (limit is not None and limit < 1):
         raise UsageError("Give one of --run RUN and --images DIR, and a --limit of at least 1 if any.")
     source = _source(run or images or "")
     if images and not source.is_dir():
         raise UsageError(f"--images {images} is not a folder. Name the one that holds a picture for each test page.")
-    from manga109story.scoring import evaluation, systems
+    from manga109story.scoring import evaluation, held_out, systems
 
     job = evaluation.plan(shards, source, out, limit)
     from reference_model import processes
     from reference_model.commands.run_generator import RunGenerator
 
     is_first = processes.process().is_main_process  # This also gives each process its own GPU.
-    system = systems.from_generator(RunGenerator(run), seed) if run else systems.from_pictures(source, job.ids)
+    if run:
+        generator = RunGenerator(run)
+        held_out.check_held_out(generator, shards, job.all_test_pages, unseen_books or [])
+        system = systems.from_generator(generator, seed)
+    else:
+        system = systems.from_pictures(source, job.ids)
     return evaluation.run(job, system, inception, clip, dino, processes.spread, saves=is_first)
 
 

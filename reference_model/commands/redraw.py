@@ -23,7 +23,7 @@ def redraw(
         page: A PNG that `generate` or `redraw` wrote, with its .json beside it.
         panel: Which panel, counted from 1 in reading order.
         out: The PNG to write. It may be the page itself.
-        script: The panel's new script. On a lettered page, its quoted speech becomes the panel's dialogue.
+        script: The panel's new script. On a lettered page, its speeches become the panel's dialogue.
         seed: By default, one more than the panel's last.
         font: A TTF or OTF file for the dialogue, instead of the page's.
     """

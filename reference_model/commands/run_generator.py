@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from manga109story.schema import Page
 from manga109story.stories.generator import Drawing
 from manga109story.stories.layouts import Layout
 from reference_model.pipeline import MangaDiffusion
@@ -25,6 +26,9 @@ class RunGenerator:
 
     def redraw(self, drawing: Drawing, index: int, seed: int, steps: int, guidance: float) -> Drawing:
         return self.pipeline.redraw(drawing, index, seed=seed, steps=steps, guidance=guidance)
+
+    def training_books_among(self, pages: Sequence[Page]) -> list[str] | None:
+        return None if self.pipeline.training_books is None else self.pipeline.trained_on(pages)
 
     def script_notes(self, scripts: Sequence[str]) -> list[str]:
         tokenizer, most = self.pipeline.encoders.t5[0], self.pipeline.config.max_tokens

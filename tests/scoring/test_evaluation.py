@@ -16,6 +16,7 @@ from manga109story import shard_reader
 from manga109story.errors import Manga109StoryError
 from manga109story.scoring import networks as network_loading
 from manga109story.scoring.baseline import draw_baseline
+from manga109story.scoring.metrics import METRICS
 from manga109story.stories.page_files import read_picture
 from reference_model import evaluate, prompts
 from reference_model.cli import main
@@ -23,6 +24,20 @@ from reference_model.cli import main
 pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignore:`torch.jit")]
 
 SMALL = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+
+EXAMPLE = """
+import numpy as np
+
+from manga109story.scoring.metrics import METRICS, Metric
+from manga109story.scoring.sample import Sample
+
+
+def ink(sample: Sample) -> float:
+    return float((np.asarray(sample.image.convert("L")) < 128).mean())
+
+
+METRICS["ink"] = Metric("share of ink", ink)
+"""
 
 
 class Inception(torch.nn.Module):
@@ -116,12 +131,41 @@ def test_results_never_replace_other_files(shards, run, capsys):
 
 
 def test_results_replace_only_those_of_the_same_run_and_leave_no_stale_page(shards, run, networks):
-    for source, limit in (run, 3), (run / "model.safetensors", 2):
+    for source, limit in (run, 2), (run / "model.safetensors", 3):
         folder = evaluate(shards=shards, run=source, limit=limit, **networks).folder
+        if limit == 2:
+            shutil.copy(next(folder.glob("pages/*")), folder / "pages" / "Gone--001--left.png")
     assert folder == Path("evaluation", run.name)
-    assert len(list((folder / "pages").iterdir())) == 2
+    assert len(list((folder / "pages").iterdir())) == 3
     with pytest.raises(Manga109StoryError, match="is not a result of"):
         evaluate(shards=shards, run=shutil.copytree(run, Path("other", run.name)), **networks)
+
+
+def test_a_result_on_fewer_pages_never_replaces_one_on_more(shards, real, networks):
+    folder = evaluate(shards=shards, images=real, **networks).folder
+    before = {path: path.read_bytes() for path in folder.rglob("*.*")}
+    with pytest.raises(Manga109StoryError, match=r"on 2 page\(s\) or fewer"):
+        evaluate(shards=shards, images=real, limit=2, **networks)
+    assert {path: path.read_bytes() for path in folder.rglob("*.*")} == before
+
+
+def test_figures_that_a_later_evaluation_does_not_repeat_are_kept(shards, real, networks):
+    for _ in range(2):
+        folder = evaluate(shards=shards, images=real, limit=2, **networks).folder
+    first = (folder / "results.json").read_bytes()
+    assert not (folder / "earlier").exists()
+    evaluate(shards=shards, images=real, limit=2, **networks | {"inception": "absent.pt"})
+    assert [path.read_bytes() for path in (folder / "earlier").iterdir()] == [first]
+
+
+def test_the_metric_of_the_docs_example_is_scored_and_reported(shards, real, networks, monkeypatch):
+    monkeypatch.setitem(METRICS, "ink", None)  # So that the example's entry is removed afterwards.
+    exec(EXAMPLE, {})
+    for path in real.iterdir():
+        Image.new("RGB", (48, 64), "black").save(path)
+    result = evaluate(shards=shards, images=real, limit=2, **networks)
+    assert result.metrics["ink"].value == 1 and 0 < result.metrics["ink"].real < 0.5
+    assert "| share of ink | 1 |" in Path("evaluation/real/table.md").read_text(encoding="utf-8")
 
 
 def test_prompts_are_read_from_a_url_and_replace_only_prompts(shards):

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageFilter
 
+from manga109story import shard_reader
 from manga109story.scoring.layout_metrics import Reading, layout_scores, panel_boxes, read_page
 from manga109story.stories.layouts import to_fractions
-from reference_model import data
 from reference_model.canvas import masks, to_canvases, to_image
 
 ROWS = [(26, 3, 45, 30), (3, 3, 23, 30), (3, 34, 45, 61)]
@@ -78,7 +78,7 @@ def test_noise_and_blank_pages_have_no_panels(size, mean, spread, grain):
 @pytest.mark.parametrize("size", [(48, 64), (96, 128), (384, 512)])
 def test_example_pages_are_right_through_a_little_blur_and_noise(shards, size):
     random = np.random.default_rng(0)
-    for page, image in data.pages(shards, "train"):
+    for page, image in shard_reader.pages(shards, "train"):
         layout = [to_fractions(panel.box, image.size) for panel in page.panels]
         canvases = [to_image(each).convert("L") for each in to_canvases(image.resize(size), masks(layout, size))]
         canvases = [np.asarray(each.filter(ImageFilter.GaussianBlur(0.5))) for each in canvases]

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from itertools import combinations
 from typing import TypeVar
 
 from manga109story.geometry import iou, share_inside, union
@@ -13,6 +14,7 @@ SAME_BOX = 0.6  # The IoU from which two versions' boxes are one thing, redrawn.
 INSIDE = 0.7  # The share of a part's box that lies in the box that it was split from. Parts are drawn anew.
 SAME_WORDS = 0.6  # The share of letters that agree. A new version also corrects some of them.
 FILLS = 0.8  # The IoU from which boxes span an old one.
+MAX_PARTS = 12  # Far more bubbles than one text ever covered.
 
 Boxed = TypeVar("Boxed", Text, Figure)
 
@@ -50,24 +52,32 @@ def old_text_ids(then: Sequence[Text], now: Sequence[Text]) -> dict[str, str]:
 
 
 def _parts(old: Text, inside: list[Text]) -> list[Text]:
-    """Those of the texts in an old box that share out its words. A box over two bubbles has room for other texts."""
+    """The texts in an old box that it was split into. A box over two bubbles has room for other texts too."""
+    if len(inside) > MAX_PARTS:
+        return []
     whole = _letters(old)
-    left, parts = whole.copy(), []
+    halves = [pair for pair in combinations(inside, 2) if _are_halves(old, *pair)]
+    parts = list(max(halves, key=lambda pair: (_letters(*pair) & whole).total(), default=()))
+    # Any further part has to hold words that are still missing. A lone sign could be there by chance.
     for text in sorted(inside, key=lambda text: -(_letters(text) & whole).total()):
-        letters = _letters(text)
-        if letters and (letters == whole or (letters & left).total() >= SAME_WORDS * letters.total()):
+        found = _letters(text) & (whole - _letters(*parts))
+        has_words = sum(map(str.isalnum, found.elements())) > 1
+        if text not in parts and has_words and found.total() >= SAME_WORDS * _letters(text).total():
             parts.append(text)
-            left -= letters
-    if parts and (whole - left).total() >= SAME_WORDS * whole.total():
-        return parts
-    # The words are missing or were typed anew, so only the boxes can tell: two that span the old one together.
-    boxes = [text.box for text in inside]
-    are_halves = len(boxes) == 2 and max(iou(box, old.box) for box in boxes) < FILLS <= iou(union(boxes), old.box)
-    return inside if are_halves else []
+    return parts if halves or (_letters(*parts) & whole).total() >= SAME_WORDS * whole.total() else []
 
 
-def _letters(text: Text) -> Counter[str]:
-    return Counter("".join(unicodedata.normalize("NFKC", text.text).split()))
+def _are_halves(old: Text, one: Text, other: Text) -> bool:
+    """Whether two texts span an old box together, unless one has the old words and the other only new ones."""
+    if not max(iou(one.box, old.box), iou(other.box, old.box)) < FILLS <= iou(union([one.box, other.box]), old.box):
+        return False
+    least, most = sorted((_letters(text) & _letters(old)).total() for text in (one, other))
+    both = (_letters(one, other) & _letters(old)).total()
+    return least == most or both > most
+
+
+def _letters(*texts: Text) -> Counter[str]:
+    return Counter("".join(unicodedata.normalize("NFKC", "".join(text.text for text in texts)).split()))
 
 
 def _linkable(spread: Spread) -> list[Text | Figure]:

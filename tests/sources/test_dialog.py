@@ -136,6 +136,11 @@ def test_every_part_of_a_split_text_inherits_its_speaker(here, texts):
     assert after_a_split(here, *texts) == ([["Aki"]] * len(texts), [])
 
 
+def test_a_new_text_in_the_room_that_a_tighter_box_left_gets_no_speaker(here):
+    found, _ = after_a_split(here, ("n1", (296, 20, 380, 110), "どこへ行くの？待ってよ！"), ("n2", CORNER, "！"))
+    assert found == [["Aki"], None]
+
+
 @pytest.mark.parametrize(
     ("box", "words"), [(CORNER, "ドキッ"), (CORNER, "！"), (CORNER, "の"), ((225, 20, 262, 110), "待ってよ！")]
 )

@@ -1,5 +1,7 @@
 // The open page, and what keys and clicks do to it.
 
+/** @import { Box, Change, PageView, Panel } from "./types.js" */
+/** @import { Mode } from "./viewer.js" */
 import { get, post, showError } from "./api.js";
 import { byId, html, pageName } from "./dom.js";
 import { PageList } from "./list.js";
@@ -8,6 +10,7 @@ import { Viewer, moved, resized } from "./viewer.js";
 
 const NUDGE = 4; // Page pixels for each press of an arrow.
 const NUDGE_PAUSE_MS = 400; // Presses closer together than this are one correction.
+/** @type {Record<string, number[]>} */
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const HINTS = {
   select: "Drag a panel to move it, or a handle to resize it.",
@@ -15,11 +18,17 @@ const HINTS = {
   order: "Click the panels in reading order. Enter keeps the rest as they are, and Esc cancels.",
 };
 
+/** @type {PageView | null} */
 let view = null;
+/** @type {string | null} */
 let selected = null;
+/** @type {Mode} */
 let mode = "select";
+/** @type {string[]} */
 let picked = [];
+/** @type {{id: string, box: Box} | null} */
 let nudged = null; // The panel that arrows have moved, until it is saved.
+/** @type {Promise<unknown>} */
 let queue = Promise.resolve();
 let waiting = 0;
 
@@ -27,7 +36,10 @@ const list = new PageList((entry) => inTurn(() => open(entry)));
 const viewer = new Viewer({ pick, place, add });
 const sheet = new Sheet({ select, shift, remove, save: () => inTurn(() => {}) });
 
-/** Run steps one after another, each on the page as the last left it, and only once all typing is saved. */
+/**
+ * Run steps one after another, each on the page as the last left it, and only once all typing is saved.
+ * @param {() => unknown} step
+ */
 function inTurn(step) {
   waiting += 1;
   queue = queue
@@ -49,6 +61,7 @@ async function saveWork() {
   }
 }
 
+/** @param {{book: string, id: string}} address */
 async function open({ book, id }) {
   if (id === view?.page.id) return;
   const next = await get("page", { book, page: id });
@@ -61,6 +74,10 @@ async function open({ book, id }) {
   draw();
 }
 
+/**
+ * @param {Change} change
+ * @param {() => void} whenSaved
+ */
 async function correct(change, whenSaved = () => {}) {
   const address = { book: view.page.book, page: view.page.id };
   byId("status").textContent = "Saving…";
@@ -79,6 +96,7 @@ async function correct(change, whenSaved = () => {}) {
   }
 }
 
+/** @type {Promise<unknown> | null} */
 let publishing = null;
 function reportPublishing() {
   byId("status").textContent = "Saved";
@@ -89,6 +107,7 @@ function reportPublishing() {
 }
 
 const isExcluded = () => view.marks.some(({ kind }) => kind === "excluded");
+/** @type {(id: string, box: Box) => Panel[]} */
 const withBox = (id, box) => view.page.panels.map((panel) => (panel.id === id ? { ...panel, box } : panel));
 
 function draw() {
@@ -100,21 +119,24 @@ function draw() {
   byId("title").replaceChildren(page.book, html("span", {}, ` ${pageName(page)}`), html("small", {}, `${page.id}: ${origins}`));
   byId("hint").textContent = HINTS[mode];
   const pressed = { order: mode === "order", add: mode === "add", approve: view.approved, exclude: isExcluded() };
-  for (const [id, on] of Object.entries(pressed)) byId(id).setAttribute("aria-pressed", on);
+  for (const [id, on] of Object.entries(pressed)) byId(id).setAttribute("aria-pressed", String(on));
   byId("undo").disabled = !view.undoable;
   document.body.classList.toggle("left-out", isExcluded());
   document.querySelector("main").classList.toggle("wide", page.width > page.height);
 }
 
+/** @param {Panel[]} panels */
 function layOut(panels, ordered = view.page.origins.order === "corrected") {
   return correct({ kind: "layout", ordered, panels: panels.map(({ id, box }) => ({ id, box })) });
 }
 
+/** @param {string | null} id */
 function select(id) {
   selected = id;
   draw();
 }
 
+/** @param {string | undefined} id */
 function pick(id) {
   if (mode !== "order") {
     select(id ?? null);
@@ -126,6 +148,7 @@ function pick(id) {
   }
 }
 
+/** @param {Mode} wanted */
 function toggleMode(wanted) {
   [mode, picked, selected] = [mode === wanted ? "select" : wanted, [], null];
   draw();
@@ -133,15 +156,18 @@ function toggleMode(wanted) {
 
 function finishOrder() {
   const first = picked;
+  /** @param {Panel} panel */
   const rank = ({ id }) => (first.includes(id) ? first.indexOf(id) : first.length);
   toggleMode("select");
   inTurn(() => layOut(view.page.panels.toSorted((a, b) => rank(a) - rank(b)), true));
 }
 
+/** @type {(id: string, box: Box) => void} */
 function place(id, box) {
   inTurn(() => layOut(withBox(id, box)));
 }
 
+/** @param {Box} box */
 function add(box) {
   const id = `added-${crypto.randomUUID().slice(0, 8)}`;
   toggleMode("select");
@@ -151,6 +177,7 @@ function add(box) {
   });
 }
 
+/** @param {string | null} id */
 function remove(id) {
   inTurn(async () => {
     const rest = view.page.panels.filter((panel) => panel.id !== id);
@@ -158,6 +185,7 @@ function remove(id) {
   });
 }
 
+/** @type {(id: string | null, step: number) => void} */
 function shift(id, step) {
   inTurn(async () => {
     const { panels } = view.page;
@@ -167,7 +195,8 @@ function shift(id, step) {
   });
 }
 
-let nudgePause;
+let nudgePause = 0;
+/** @type {(arrow: number[], resize: boolean) => void} */
 function nudge([dx, dy], resize) {
   if (nudged?.id !== selected && (waiting || nudged)) {
     // The box to start from is not known until what is under way has been saved.
@@ -176,6 +205,7 @@ function nudge([dx, dy], resize) {
   } else nudgeNow(dx, dy, resize);
 }
 
+/** @type {(dx: number, dy: number, resize: boolean) => void} */
 function nudgeNow(dx, dy, resize) {
   const { box } = nudged ?? view.page.panels.find(({ id }) => id === selected);
   nudged = { id: selected, box: (resize ? resized : moved)(box, dx * NUDGE, dy * NUDGE, view.page) };
@@ -184,6 +214,7 @@ function nudgeNow(dx, dy, resize) {
   nudgePause = setTimeout(() => inTurn(() => {}), NUDGE_PAUSE_MS);
 }
 
+/** @param {number} step */
 function turn(step) {
   inTurn(() => list.neighbour(step) && open(list.neighbour(step)));
 }
@@ -199,6 +230,7 @@ function selectNext() {
   pick(panels[(panels.findIndex(({ id }) => id === selected) + 1) % panels.length]?.id);
 }
 
+/** @type {Record<string, () => void>} */
 const KEYS = {
   j: () => turn(1),
   k: () => turn(-1),
@@ -212,7 +244,7 @@ const KEYS = {
   c: () => inTurn(() => view.approved || correct({ kind: "approval" })),
   x: () => inTurn(() => correct({ kind: "exclusion", excluded: !isExcluded() })),
   u: () => inTurn(() => view.undoable && correct({ kind: "undo" })),
-  m: () => byId("mask").setAttribute("aria-pressed", !document.body.classList.toggle("no-mask")),
+  m: () => byId("mask").setAttribute("aria-pressed", String(!document.body.classList.toggle("no-mask"))),
   "/": () => byId("search").focus(),
   "?": () => byId("keys").showModal(),
   Delete: () => remove(selected),
@@ -223,18 +255,20 @@ const KEYS = {
   },
 };
 
+/** @param {KeyboardEvent} event */
 function commandFor({ key, ctrlKey, metaKey, altKey, shiftKey }) {
   // AltGr, which types brackets on many keyboards, arrives as Ctrl and Alt together.
   if (metaKey || (ctrlKey && !altKey)) return key === "z" && !shiftKey ? KEYS.u : null;
   if (key === "Enter") return mode === "select" ? null : enter;
   if (key in ARROWS) return selected && !altKey ? () => nudge(ARROWS[key], shiftKey) : null;
-  if (/^[1-9]$/.test(key)) return () => pick(view.page.panels[key - 1]?.id);
+  if (/^[1-9]$/.test(key)) return () => pick(view.page.panels[Number(key) - 1]?.id);
   return KEYS[key];
 }
 
 addEventListener("keydown", (event) => {
-  if (event.target.id === "search" && event.key === "Enter" && !event.isComposing) event.target.blur();
-  if (!view || byId("keys").open || event.target.matches("textarea, input, select")) return;
+  const target = /** @type {HTMLElement} */ (event.target);
+  if (target.id === "search" && event.key === "Enter" && !event.isComposing) target.blur();
+  if (!view || byId("keys").open || target.matches("textarea, input, select")) return;
   const command = commandFor(event);
   if (!command) return;
   event.preventDefault();
@@ -242,7 +276,7 @@ addEventListener("keydown", (event) => {
 });
 
 for (const button of document.querySelectorAll("[data-key]")) {
-  button.addEventListener("click", () => view && KEYS[button.dataset.key]());
+  button.addEventListener("click", () => view && KEYS[button.getAttribute("data-key")]());
 }
 
 addEventListener("beforeunload", (event) => {
@@ -250,8 +284,8 @@ addEventListener("beforeunload", (event) => {
 });
 
 function openLinked() {
-  const linked = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-  if (linked.id) inTurn(() => open(linked));
+  const { book, id } = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+  if (id) inTurn(() => open({ book, id }));
   return queue;
 }
 

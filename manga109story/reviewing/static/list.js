@@ -1,47 +1,60 @@
 // The list of pages, with its book chooser, search and filters. It fills book by book while the user works.
 
+/** @import { Entry, MarkKind, PageView, Replies } from "./types.js" */
 import { get, showError } from "./api.js";
 import { LABELS, byId, html, pageName, tag } from "./dom.js";
 
+/** @type {MarkKind[]} */
 const DOUBTS = ["failed", "flagged", "stale", "order", "checks"]; // The gravest first.
 const BATCH = 60; // Rows are added as the list scrolls: 21,000 at once would take seconds.
 const TYPING_MS = 200;
 
+/** @param {Entry} entry */
 const doubt = ({ kinds, approved }) =>
   approved || kinds.includes("excluded")
     ? 0
-    : DOUBTS.reduce((sum, kind) => 2 * sum + kinds.includes(kind), 0);
+    : DOUBTS.reduce((sum, kind) => 2 * sum + Number(kinds.includes(kind)), 0);
 
+/** @type {(kind: string) => (entry: Entry) => boolean} */
+const marked = (kind) => (entry) => entry.kinds.some((each) => each === kind);
+
+/** @type {Record<string, (entry: Entry) => unknown>} */
 const FILTERS = {
   All: () => true,
   Doubtful: doubt,
-  ...Object.fromEntries(Object.entries(LABELS).map(([kind, label]) => [label, (entry) => entry.kinds.includes(kind)])),
+  ...Object.fromEntries(Object.entries(LABELS).map(([kind, label]) => [label, marked(kind)])),
 };
 
 export class PageList {
+  /** @type {Replies["books"]} */
   #books = [];
+  /** @type {Entry[]} */
   #entries = [];
+  /** @type {Entry[]} */
   #shown = []; // A page stays here after it is put right, so that "next" goes on from it.
   #filter = "All";
+  /** @type {string | null} */
   #current = null;
   #load = 0;
   #progress = "";
 
+  /** @param {(entry: Entry) => void} open */
   constructor(open) {
     this.open = open;
-    let typing;
+    let typing = 0;
     byId("search").addEventListener("input", () => {
       clearTimeout(typing);
       typing = setTimeout(() => this.#fill(), TYPING_MS);
     });
-    byId("book").addEventListener("change", ({ target }) => {
-      target.blur();
+    byId("book").addEventListener("change", () => {
+      byId("book").blur();
       this.#current = null;
       byId("list").replaceChildren();
       this.#fill();
     });
-    byId("list").addEventListener("scroll", ({ target }) => {
-      if (target.scrollTop + 2 * target.clientHeight > target.scrollHeight) this.#grow(target.children.length + BATCH);
+    byId("list").addEventListener("scroll", () => {
+      const { scrollTop, clientHeight, scrollHeight, children } = byId("list");
+      if (scrollTop + 2 * clientHeight > scrollHeight) this.#grow(children.length + BATCH);
     });
     for (const name of Object.keys(FILTERS)) {
       byId("filters").append(html("button", { onclick: () => this.#choose(name) }, `${name} `, html("b")));
@@ -54,19 +67,25 @@ export class PageList {
     await this.#fill();
   }
 
-  /** The entry `step` places from the open page, if there is one. */
+  /**
+   * The entry `step` places from the open page, if there is one.
+   * @param {number} step
+   */
   neighbour(step) {
     const index = this.#indexOfCurrent();
     return this.#shown[index < 0 ? 0 : index + step];
   }
 
-  /** Highlight the open page, and bring its tags up to date. */
+  /**
+   * Highlight the open page, and bring its tags up to date.
+   * @param {PageView} view
+   */
   follow({ page, marks, approved }) {
     this.#current = page.id;
     const entry = this.#entries.find(({ id }) => id === page.id);
     if (entry) Object.assign(entry, { kinds: [...new Set(marks.map(({ kind }) => kind))], approved });
     const index = this.#indexOfCurrent();
-    byId("list").querySelector("[aria-current=true]")?.setAttribute("aria-current", false);
+    byId("list").querySelector("[aria-current=true]")?.setAttribute("aria-current", "false");
     if (index >= 0 && index < byId("list").children.length + BATCH) {
       this.#grow(index + 1);
       byId("list").children[index].replaceWith(this.#row(entry));
@@ -95,6 +114,7 @@ export class PageList {
     }
   }
 
+  /** @param {string} filter */
   #choose(filter) {
     this.#filter = filter;
     this.#shown = [];
@@ -106,14 +126,15 @@ export class PageList {
 
   #openFirst() {
     this.#current = this.#shown[0].id;
-    byId("list").firstChild.setAttribute("aria-current", true);
+    byId("list").firstElementChild.setAttribute("aria-current", "true");
     this.open(this.#shown[0]);
   }
 
+  /** @param {Entry[]} entries */
   #add(entries) {
     this.#shown.push(...entries.filter(FILTERS[this.#filter]));
     if (this.#filter === "Doubtful") this.#shown.sort((a, b) => doubt(b) - doubt(a));
-    const rows = byId("list").children;
+    const rows = /** @type {HTMLCollectionOf<Element & {entry: Entry}>} */ (byId("list").children);
     const wanted = Math.max(rows.length, BATCH);
     const firstChanged = [...rows].findIndex((row, index) => row.entry !== this.#shown[index]);
     while (firstChanged >= 0 && rows.length > firstChanged) rows[firstChanged].remove();
@@ -121,6 +142,7 @@ export class PageList {
     this.#count();
   }
 
+  /** @param {number} length */
   #grow(length) {
     byId("list").append(...this.#shown.slice(byId("list").children.length, length).map((entry) => this.#row(entry)));
   }
@@ -129,7 +151,7 @@ export class PageList {
     Object.entries(FILTERS).forEach(([name, passes], index) => {
       const button = byId("filters").children[index];
       const count = this.#entries.filter(passes).length;
-      button.setAttribute("aria-pressed", name === this.#filter);
+      button.setAttribute("aria-pressed", String(name === this.#filter));
       button.classList.toggle("none", !count);
       button.lastChild.textContent = count.toLocaleString("en");
     });
@@ -137,6 +159,7 @@ export class PageList {
     byId("count").textContent = `${count.toLocaleString("en")} ${count === 1 ? "page" : "pages"}${this.#progress}`;
   }
 
+  /** @param {Entry} entry */
   #row(entry) {
     const about = html(
       "div",

@@ -1,20 +1,36 @@
 // The table beside the page: a row for each panel and a column for each caption set.
 
+/** @import { Column, Page, PageView, Panel, Texts } from "./types.js" */
 import { byId, castColours, html, tag } from "./dom.js";
+
+/**
+ * @typedef {object} Actions
+ * @property {(id: string | null) => void} select
+ * @property {(id: string, step: number) => void} shift
+ * @property {(id: string) => void} remove
+ * @property {() => void} save
+ */
 
 export const STORY = "";
 
 export class Sheet {
+  /** @type {Cell[]} */
   #cells = [];
   #shape = "";
+  /** @type {string | null} */
   #lastSet = null;
+  /** @type {string | null} */
   #newestSet = null;
 
-  /** `actions` has select(id), shift(id, step), remove(id) and save(). */
+  /** @param {Actions} actions */
   constructor(actions) {
     this.actions = actions;
   }
 
+  /**
+   * @param {PageView} view
+   * @param {string | null} selected
+   */
   show({ page, columns, marks }, selected) {
     // Building the table again would take the caret from somebody who is typing.
     const shape = JSON.stringify([page.id, page.panels, columns.map(({ name, captioner }) => [name, captioner])]);
@@ -34,8 +50,12 @@ export class Sheet {
     return this.#cells.filter((cell) => cell.unsaved);
   }
 
-  /** Put the caret in a panel's caption: in the set last typed in, or else the newest that has the page. */
+  /**
+   * Put the caret in a panel's caption: in the set last typed in, or else the newest that has the page.
+   * @param {string} key
+   */
   focus(key) {
+    /** @param {string | null} name */
     const inSet = (name) => this.#cells.find((cell) => cell.key === key && cell.captions === name);
     (inSet(this.#lastSet) ?? inSet(this.#newestSet))?.input.focus();
   }
@@ -44,10 +64,15 @@ export class Sheet {
     byId("sheet").querySelector(".selected")?.scrollIntoView({ block: "nearest" });
   }
 
+  /**
+   * @param {Page} page
+   * @param {Column[]} columns
+   */
   #build(page, columns) {
     const kept = this.#cells.filter((cell) => cell.page === page.id);
     const typing = kept.find(({ input }) => input === document.activeElement);
     this.#cells = [];
+    /** @type {(key: string, heading: HTMLElement, label: string) => HTMLElement} */
     const body = (key, heading, label) => {
       const cells = columns.map(
         ({ name }) => kept.find((old) => old.key === key && old.captions === name) ?? this.#cell(page.id, key, name),
@@ -69,6 +94,11 @@ export class Sheet {
     if (!kept.length) byId("sheet").parentElement.scrollTop = 0;
   }
 
+  /**
+   * @param {string} page
+   * @param {string} key
+   * @param {string} captions
+   */
   #cell(page, key, captions) {
     const cell = new Cell(page, key, captions);
     cell.input.addEventListener("focus", () => this.actions.select(key || null));
@@ -77,12 +107,19 @@ export class Sheet {
     return cell;
   }
 
+  /**
+   * @param {Page} page
+   * @param {Panel} panel
+   * @param {number} index
+   */
   #heading(page, { id, characters, texts }, index) {
     const colour = castColours(page);
+    /** @param {string} who */
     const name = (who) => html("span", { class: `name ${colour(who)}` }, who);
     const speaking = new Set((texts ?? []).flatMap((text) => text.speakers ?? []));
     const silent = [...new Set((characters ?? []).map((character) => character.name))].filter((who) => !speaking.has(who));
     const lines = (texts ?? []).map(({ text, speakers }) => html("span", {}, (speakers ?? []).map(name), html("q", {}, text)));
+    /** @type {(sign: string, label: string, onclick: () => void) => HTMLElement} */
     const button = (sign, label, onclick) => html("button", { title: label, "aria-label": label, tabindex: -1, onclick }, sign);
     return html(
       "div",
@@ -102,8 +139,15 @@ class Cell {
   element = html("td", {}, this.input, this.#original);
   saved = "";
 
+  /**
+   * @param {string} page
+   * @param {string} key
+   * @param {string} captions
+   */
   constructor(page, key, captions) {
-    Object.assign(this, { page, key, captions });
+    this.page = page;
+    this.key = key;
+    this.captions = captions;
     this.input.addEventListener("keydown", (event) => {
       if (event.isComposing || event.shiftKey || !["Enter", "Escape"].includes(event.key)) return;
       event.preventDefault();
@@ -116,7 +160,9 @@ class Cell {
     return this.input.value !== this.saved;
   }
 
+  /** @param {Column} column */
   show({ written, edited }) {
+    /** @param {Texts} texts */
     const own = (texts) => (Object.hasOwn(texts, this.key) ? texts[this.key] : null);
     if (!this.unsaved) {
       this.input.value = own(edited) ?? own(written) ?? "";

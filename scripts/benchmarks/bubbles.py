@@ -1,42 +1,23 @@
-"""Score and time the bubble finder against a flood fill from each text: benchmark_bubbles.py OPEN_MANGA"""
+"""Score and time the bubble finder against a flood fill from each text.
 
-import json
-import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
+python -m scripts.benchmarks.bubbles OPEN_MANGA
+"""
+
+from collections.abc import Callable
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple
 
 import cv2
 import numpy as np
-from lxml import etree
+import tyro
 
 from manga109story.annotate.bubbles import find_bubbles
 from manga109story.annotate.lettering import cut
-from manga109story.geometry import Box, area, centre, iou, shift
+from manga109story.geometry import Box, area, centre
+from scripts.benchmarks.stopwatch import best_cpu
+from testbed.labelled_bubbles import Page, read_pages, score
 
-MATCH = 0.7  # The overlap from which two boxes are the same bubble.
 RUNS = 3
-
-
-class Page(NamedTuple):
-    grey: np.ndarray
-    texts: list[Box]
-    panels: list[Box]
-    bubbles: list[Box] | None
-
-
-def read_pages(folder: Path) -> Iterator[Page]:
-    for label in json.loads((folder / "labels.json").read_text(encoding="utf-8")):
-        grey = cv2.imread(str(folder / "manga109/images" / label["book"] / label["spread"]), cv2.IMREAD_GRAYSCALE)
-        width = grey.shape[1] // 2
-        left = width if label["side"] == "right" else 0
-        book = etree.parse(folder / "manga109/annotations" / f"{label['book']}.xml")
-        elements = book.iterfind(f".//page[@index='{int(Path(label['spread']).stem)}']/text")
-        boxes = (tuple(int(text.get(edge)) for edge in ("xmin", "ymin", "xmax", "ymax")) for text in elements)
-        texts = [shift(box, -left) for box in boxes if left <= centre(box)[0] < left + width]
-        yield Page(grey[:, left : left + width], texts, [tuple(box) for box in label["panels"]], label["bubbles"])
 
 
 def flood_fill(page: Page) -> list[Box]:
@@ -63,39 +44,15 @@ def resized(page: Page, zoom: float) -> Page:
     return Page(grey, *(boxes and [tuple(round(edge * zoom) for edge in box) for box in boxes] for boxes in page[1:]))
 
 
-def covered(page: Page, boxes: Sequence[Box]) -> np.ndarray:
-    mask = np.zeros(page.grey.shape, bool)
-    for box in boxes:
-        cut(mask, box)[:] = True
-    return mask
-
-
-def score(pages: list[Page], results: list[list[Box]]) -> tuple[float, float]:
-    """The F1 of the boxes and the IoU of the area that they cover, on the labelled pages."""
-    matched = boxes = both = either = 0
-    for page, found in zip(pages, results, strict=True):
-        if page.bubbles is not None:
-            pairs = [(mine, tuple(true)) for mine, true in product(found, page.bubbles) if iou(mine, true) >= MATCH]
-            matched += min(len({mine for mine, _ in pairs}), len({true for _, true in pairs}))
-            boxes += len(found) + len(page.bubbles)
-            mine, true = covered(page, found), covered(page, page.bubbles)
-            both, either = both + np.sum(mine & true), either + np.sum(mine | true)
-    return 2 * matched / boxes, both / either
-
-
 def measure(finder: Callable[[Page], list[Box]], pages: list[Page]) -> str:
-    seconds = []
-    for _ in range(RUNS):
-        start = time.process_time()
-        results = [finder(page) for page in pages]
-        seconds.append(time.process_time() - start)
-    f1, area_iou = score(pages, results)
-    return f"F1 {f1:.3f}  area IoU {area_iou:.3f}  {1000 * min(seconds) / len(pages):.1f} ms a page"
+    f1, area_iou = score(pages, [finder(page) for page in pages])
+    seconds = best_cpu({"find": lambda: [finder(page) for page in pages]}, RUNS)["find"]
+    return f"F1 {f1:.3f}  area IoU {area_iou:.3f}  {1000 * seconds / len(pages):.1f} ms a page"
 
 
-def main(folder: Path) -> None:
+def main(open_manga: Path, /) -> None:
     cv2.setNumThreads(1)
-    pages = list(read_pages(folder))
+    pages = list(read_pages(open_manga))
     labelled = [page for page in pages if page.bubbles is not None]
     scans = {
         "as published": pages,
@@ -113,6 +70,4 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
-    main(Path(sys.argv[1]))
+    tyro.cli(main)

@@ -1,10 +1,11 @@
-"""Time `build` on one core beside the plain recipe and the JPEG floor, on a folder in Manga109's layout."""
+"""Time `build` on one core beside the plain recipe and the JPEG floor, on a folder in Manga109's layout.
+
+python -m scripts.benchmarks.build RELEASE
+"""
 
 import contextlib
 import io
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import datasets
@@ -12,6 +13,7 @@ import tyro
 from PIL import Image
 
 from manga109story import build
+from scripts.benchmarks.stopwatch import best_cpu
 
 
 def halves(path: Path) -> list[Image.Image]:
@@ -43,15 +45,9 @@ def main(release: Path, /, repeats: int = 5) -> None:
         ):
             build(release, workers=1, workspace="workspace")
 
-    jobs: dict[str, Callable[[], None]] = {"JPEG floor": floor, "plain recipe": plain, "build": ours}
-    best = dict.fromkeys(jobs, float("inf"))
-    for _ in range(repeats):
-        for name, job in jobs.items():
-            start = time.process_time()
-            job()
-            best[name] = min(best[name], (time.process_time() - start) / len(spreads))
+    best = best_cpu({"JPEG floor": floor, "plain recipe": plain, "build": ours}, repeats)
     for name, seconds in best.items():
-        print(f"{name:<14}{seconds * 1000:7.1f} ms a spread")
+        print(f"{name:<14}{seconds * 1000 / len(spreads):7.1f} ms a spread")
     print(f"build is {best['plain recipe'] / best['build']:.1f}× the plain recipe's speed")
     print(f"build takes {best['build'] / best['JPEG floor']:.1f}× the floor's time")
 

@@ -1,20 +1,20 @@
 """Score and time panel detection and reading order on labelled pages, beside the usual contour recipe.
 
-python scripts/benchmarks/panels.py OPEN_MANGA
+python -m scripts.benchmarks.panels OPEN_MANGA
 """
 
 import json
-import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 import cv2
 import numpy as np
+import tyro
 
 from manga109story.annotate.order import order_panels
 from manga109story.annotate.panels import find_panels
 from manga109story.geometry import Box, iou
+from scripts.benchmarks.stopwatch import Stopwatch
 
 MATCH = 0.7
 Finder = Callable[[np.ndarray], list[Box]]
@@ -62,37 +62,36 @@ def is_judged(label: dict) -> bool:
 
 def score(folder: Path, labels: list[dict], find: Finder, change: Change) -> str:
     matched = boxes = right = 0
-    seconds = 0.0
+    watch = Stopwatch()
     for label in labels:
         original = cv2.imdecode(np.fromfile(folder / label["book"] / label["page"], np.uint8), cv2.IMREAD_GRAYSCALE)
         grey, true = change(original), label["panels"]
-        start = time.process_time()
-        found = find(grey)
-        order = order_panels(found)
-        seconds += time.process_time() - start
+        with watch("page"):
+            found = find(grey)
+            order = order_panels(found)
         pairs = matches([tuple(edge * len(original) // len(grey) for edge in found[i]) for i in order.indices], true)
         matched += len(pairs)
         boxes += len(found) + len(true)
         right += is_judged(label) and len(found) == len(true) and pairs == {i: i for i in range(len(true))}
-    return f"F1 {2 * matched / boxes:.3f}, {right} pages right, {1000 * seconds / len(labels):.0f} ms a page"
+    each = 1000 * watch.cpu["page"] / len(labels)
+    return f"F1 {2 * matched / boxes:.3f}, {right} pages right, {each:.0f} ms a page"
 
 
-def main(root: Path) -> None:
+def main(open_manga: Path, /) -> None:
     cv2.setNumThreads(1)
-    labels = json.loads((root / "labels.json").read_text(encoding="utf-8"))
+    labels = json.loads((open_manga / "labels.json").read_text(encoding="utf-8"))
     judged = [label["panels"][::-1] for label in labels if is_judged(label)]
-    start = time.process_time()
-    orders = [order_panels(panels) for panels in judged]
-    each = 1000 * (time.process_time() - start) / len(judged)
+    watch = Stopwatch()
+    with watch("order"):
+        orders = [order_panels(panels) for panels in judged]
+    each = 1000 * watch.cpu["order"] / len(judged)
     right = sum(order.indices == sorted(order.indices, reverse=True) for order in orders)
     unsure = sum(not order.sure for order in orders)
     print(f"order, frames given: {right} of {len(judged)} pages right, {unsure} unsure, {each:.2f} ms a page")
-    print("contours, as published:", score(root / "pages", labels, by_contours, CHANGES["as published"]))
+    print("contours, as published:", score(open_manga / "pages", labels, by_contours, CHANGES["as published"]))
     for name, change in CHANGES.items():
-        print(f"find_panels, {name}:", score(root / "pages", labels, find_panels, change))
+        print(f"find_panels, {name}:", score(open_manga / "pages", labels, find_panels, change))
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
-    main(Path(sys.argv[1]))
+    tyro.cli(main)

@@ -1,5 +1,7 @@
 """How soon `manga109story review` shows a page of a dataset as large as Manga109, in headless Chromium.
 
+python -m scripts.benchmarks.review [--built-in FOLDER]
+
 The baseline is the least that a viewer costs which reads the whole dataset first: loading every row, with no browser.
 """
 
@@ -8,8 +10,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from contextlib import chdir
+from contextlib import ExitStack, chdir
 from pathlib import Path
 
 import tyro
@@ -21,9 +22,10 @@ from manga109story.storage import files
 from manga109story.workspace import caption_sets, rows
 from manga109story.workspace.describe import describe
 from manga109story.workspace.folder import Book, Manifest, Workspace
+from scripts.benchmarks.stopwatch import Stopwatch
 
 SET = "synthetic"
-PATIENCE_MS = 600_000
+TIMEOUT_MS = 600_000
 
 
 def synthesise(books: int, pages: int) -> Workspace:
@@ -57,27 +59,25 @@ def caption_line(page: Page) -> str:
 def visit(browser: Browser, pages: int, *, stay: bool) -> dict[str, float]:
     """Seconds for each step of one run of the command. With `stay`, also for listing and searching every book."""
     command = [sys.executable, "-m", "manga109story", "review", "--port", "0", "--no-browser"]
-    with browser.new_page() as tab:
-        tab.set_default_timeout(PATIENCE_MS)
-        start = time.perf_counter()
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-            try:
-                assert server.stdout
-                url = server.stdout.readline().split()[-1]
-                listening = time.perf_counter()
+    watch = Stopwatch()
+    with browser.new_page() as tab, ExitStack() as running:
+        tab.set_default_timeout(TIMEOUT_MS)
+        with watch("command to first page"):
+            server = running.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+            running.callback(server.kill)
+            assert server.stdout
+            url = server.stdout.readline().split()[-1]
+            with watch("address to first page"):
                 tab.goto(url, wait_until="commit")
                 tab.wait_for_function("() => document.querySelector('#sheet textarea')")
-                shown = time.perf_counter()
-                seconds = {"address to first page": shown - listening, "command to first page": shown - start}
-                if stay:
-                    expect(tab.locator("#count")).to_have_text(f"{pages:,} pages", timeout=PATIENCE_MS)
-                    seconds["every book listed"] = (listed := time.perf_counter()) - start
-                    tab.fill("#search", f"--{pages - 1}:")
-                    expect(tab.locator("#count")).to_have_text("1 page", timeout=PATIENCE_MS)
-                    seconds["a search of every book"] = time.perf_counter() - listed
-                return seconds
-            finally:
-                server.kill()
+        if stay:
+            watch.clock["every book listed"] = watch.clock["command to first page"]
+            with watch("every book listed"):
+                expect(tab.locator("#count")).to_have_text(f"{pages:,} pages", timeout=TIMEOUT_MS)
+            with watch("a search of every book"):
+                tab.fill("#search", f"--{pages - 1}:")
+                expect(tab.locator("#count")).to_have_text("1 page", timeout=TIMEOUT_MS)
+    return dict(watch.clock)
 
 
 def main(pages: int = 21_000, books: int = 109, runs: int = 5, built_in: Path | None = None) -> None:
@@ -86,11 +86,12 @@ def main(pages: int = 21_000, books: int = 109, runs: int = 5, built_in: Path | 
         workspace = Workspace.open() if built_in else synthesise(books, pages)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         visits = [visit(browser, pages, stay=run == runs - 1 and not built_in) for run in range(runs)]
-        start = time.perf_counter()
-        for book in workspace.books():
-            for name in caption_sets.names(workspace):
-                rows.rows(workspace, book, name)
-        baseline = time.perf_counter() - start
+        watch = Stopwatch()
+        with watch("load"):
+            for book in workspace.books():
+                for name in caption_sets.names(workspace):
+                    rows.rows(workspace, book, name)
+    baseline = watch.clock["load"]
     medians = {step: statistics.median(each[step] for each in visits if step in each) for step in visits[-1]}
     for step, seconds in (medians | {"baseline: load every row": baseline}).items():
         print(f"{step:<28}{seconds:7.2f} s")

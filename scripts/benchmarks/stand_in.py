@@ -1,4 +1,7 @@
-"""Make a zip of Manga109's size and shape from a few real spreads, for benchmarks."""
+"""Make a zip of Manga109's size and shape from a few real spreads, for benchmarks.
+
+python -m scripts.benchmarks.stand_in RELEASE OUT.zip [--dialog DIR]
+"""
 
 import io
 import itertools

@@ -6,7 +6,7 @@ from manga109story.annotate.bubbles import find_bubbles
 from manga109story.annotate.outline import bounds
 from manga109story.examples.art import draw_spread
 from manga109story.geometry import iou
-from scripts.benchmarks.bubbles import read_pages, score
+from testbed.labelled_bubbles import read_pages, score
 
 SHAPE = (1170, 827)
 PANEL = (60, 80, 770, 640)

@@ -20,6 +20,7 @@ from manga109story.llm import asking
 
 INPUT_TOKENS, OUTPUT_TOKENS = 1500, 200
 DROP, HANG, TRICKLE = "drop", "hang", "trickle"
+DEADLINE = 60  # Seconds that a test waits for anything, even on a busy machine.
 
 
 @dataclass
@@ -164,3 +165,10 @@ class _Handler(BaseHTTPRequestHandler):
 def ask_text(prompt, model, **where):
     with asking(model, **where) as ask:
         return ask(prompt)
+
+
+def wait_until(condition):
+    end = time.monotonic() + DEADLINE
+    while not condition():
+        assert time.monotonic() < end, f"still waiting after {DEADLINE} s"
+        time.sleep(0.002)

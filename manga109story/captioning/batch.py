@@ -2,13 +2,12 @@
 
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import IO, NamedTuple
 
-from manga109story.captioning import attempts, batch_records, questions, reply
+from manga109story.captioning import attempts, batch_records, ledger, questions
 from manga109story.captioning.batch_records import OpenBatch, Ticket
-from manga109story.captioning.budget import Budget
 from manga109story.captioning.job import Job
-from manga109story.captioning.ledger import Ledger
 from manga109story.captioning.memory import recall, remember
 from manga109story.captioning.report import Report
 from manga109story.captioning.selection import Task
@@ -28,14 +27,14 @@ class _Request(NamedTuple):
 
 
 class BatchRun:
-    def __init__(self, job: Job, timeout: float, report: Report) -> None:
+    def __init__(self, job: Job, report: Report) -> None:
         if job.address is None:
             raise UsageError(f"The set {job.name!r} has open batches. Collect them first, without --local.")
         from manga109story.llm.server import Server  # The openai package takes half a second to import.
 
         self._job, self._address, self._report = job, job.address, report
-        self._server = Server(job.model, job.address, timeout)
-        self._service, self._ledger = batches.Batches(self._server), Ledger(job)
+        self._server = Server(job.model, job.address, job.timeout)
+        self._service = batches.Batches(self._server)
         self._set = job.workspace, job.name
         self._stop: Manga109StoryError | None = None
 
@@ -82,7 +81,7 @@ class BatchRun:
             raise self._stop
 
     def _requests(self, tasks: Iterator[Task], total: int) -> Iterator[_Request]:
-        job, budget, dialect = self._job, Budget(self._job), self._dialect()
+        job, budget, dialect = self._job, self._job.budget(), self._dialect()
         with progress("Submitting", total) as advance:
             for page, ticket, _ in tasks:
                 advance(1)
@@ -91,12 +90,12 @@ class BatchRun:
                 except Rejected as fault:
                     self._fail(ticket, fault, None)
                     continue
-                draft = questions.about_page(page, job.settings).changed(jpeg=image)
-                held = budget.hold_for_batch(draft)
+                question = replace(questions.about_page(page, job.settings), jpeg=image)
+                held = budget.hold_for_batch(question)
                 if held is None:
-                    self._stop = budget.exhausted(draft, batch=True)
+                    self._stop = budget.exhausted(question, batch=True)
                     return
-                body = request_body(job.model, draft.question, dialect)
+                body = request_body(job.model, question, dialect)
                 yield _Request(ticket, batches.request_line(page.id, body), held)
 
     def _start(self, batch: OpenBatch, maybe_started: bool) -> str:
@@ -137,15 +136,15 @@ class BatchRun:
 
     def _caption(self, ticket: Ticket, answer: Answer, job_id: str) -> None:
         try:
-            written = reply.read_page(answer, len(ticket.panels))
+            ledger.store_page(self._job, ticket, answer, job_id)
         except Rejected as fault:
-            self._fail(ticket, fault, job_id, answer)
+            fault.answer = answer
+            self._fail(ticket, fault, job_id)
         else:
-            self._ledger.caption(ticket, written, [answer], job_id)
             self._report.captioned += 1
 
-    def _fail(self, ticket: Ticket, fault: Exception, job_id: str | None, answer: Answer | None = None) -> None:
-        self._ledger.attempt(ticket, answer, failure=str(fault), batch=job_id)
+    def _fail(self, ticket: Ticket, fault: Exception, job_id: str | None) -> None:
+        ledger.store_failure(self._job, ticket, fault, job_id)
         self._report.failures[ticket.page] = str(fault)
 
     def _learn(self, dialect: Dialect, fault: Manga109StoryError) -> None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from manga109story.captioning import attempts
 from manga109story.captioning.attempts import Attempt
 from manga109story.captioning.memory import recall
+from manga109story.llm.budget import amount
 from manga109story.storage import journal
 from manga109story.workspace import caption_sets
 from manga109story.workspace.caption_sets import Caption
@@ -22,10 +23,6 @@ class Spent(NamedTuple):
     def __str__(self) -> str:
         tokens = f"{self.input_tokens:,} input and {self.output_tokens:,} output tokens"
         return tokens if self.money is None else f"{tokens}, costing {amount(self.money)}"
-
-
-def amount(money: float) -> str:
-    return f"${money:,.2f}" if money >= 1 else f"${money:.4f}"
 
 
 def spent(workspace: Workspace, name: str) -> Spent:

@@ -1,20 +1,47 @@
 """One run on one set: its model, settings and destination, from the options and from what the set remembers."""
 
 import math
+import threading
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from manga109story import llm
 from manga109story.captioning import batch_records, cost
-from manga109story.captioning.memory import Memory, Prices, recall, remember
+from manga109story.captioning.memory import Memory, recall, remember
 from manga109story.captioning.settings import Settings, differences, settle
 from manga109story.errors import UsageError
 from manga109story.llm.address import Address, from_environment, plain_url
+from manga109story.llm.budget import Budget, Earlier, Prices
+from manga109story.llm.options import CONCURRENCY, TIMEOUT, SendingOptions, ServerOptions, flag
 from manga109story.storage import files
 from manga109story.workspace import caption_sets
-from manga109story.workspace.caption_sets import CaptionSet
+from manga109story.workspace.caption_sets import Caption, CaptionSet
 from manga109story.workspace.folder import Workspace
+
+MOST_CONCURRENCY = 1000  # Each request has a thread and a socket, of which many systems allow 1,024.
+
+
+class CaptionOptions(SendingOptions, total=False):
+    """None means that an option was not given. One that is named like a field of `Settings` sets that field."""
+
+    batch: Annotated[
+        bool | None, flag("Submit to the Batch API, at half the price, and exit. A later `caption NAME` collects.")
+    ]
+    per_panel: Annotated[bool, flag("Ask panel by panel in plain text, for a model too weak to answer in JSON.")]
+    prompt: Annotated[
+        Path | str | None,
+        flag(
+            "Draw the panel numbers on the page (the default), use the paper's plain form, or use a Jinja template.",
+            metavar="numbered|paper|FILE",
+        ),
+    ]
+    language: Annotated[str | None, flag("The language of the captions, if not English.")]
+    temperature: Annotated[float | None, flag("The sampling temperature, if not the server's.")]
+    max_tokens: Annotated[int | None, flag("The most tokens in one reply.")]
+    reasoning_effort: Annotated[
+        str | None, flag("How much a reasoning model thinks, in its server's terms, such as low.")
+    ]
 
 
 @dataclass(frozen=True)
@@ -28,49 +55,66 @@ class Job:
     """None for a local model."""
     pinned: bool
     """Whether the set holds replies, which fix its model and settings."""
+    concurrency: int
+    timeout: float
 
     def save(self) -> None:
         remember(self.workspace, self.name, self.memory)
         if not self.pinned:
             caption_sets.create(self.workspace, self.name, self.model, self.settings.model_dump())
 
-
-@dataclass(frozen=True)
-class Options:
-    """The options that a set remembers. None means that one was not given."""
-
-    model: str | None
-    settings: dict[str, Any]
-    base_url: str | None
-    local: bool
-    api_key_env: str | None
-    batch: bool | None
-    input_price: float | None
-    output_price: float | None
-    budget: float | None
+    def budget(self) -> Budget:
+        """The set's budget, less what it has used."""
+        largest = unmetered = 0
+        for reply in cost.paid(self.workspace, self.name):
+            largest = max(largest, reply.input_tokens or 0)
+            if isinstance(reply, Caption) and not reply.input_tokens:
+                unmetered += len(reply.panels) + 1 if self.settings.per_panel else 1
+        spent = cost.spent(self.workspace, self.name).money or 0.0
+        in_batches = sum(batch.held for batch in batch_records.open_batches(self.workspace, self.name))
+        return Budget(self.memory.budget, self.memory.prices, Earlier(spent, in_batches, largest, unmetered))
 
 
-def plan(workspace: Workspace, name: str, options: Options) -> Job:
+def plan(workspace: Workspace, name: str, options: CaptionOptions) -> Job:
     stored = caption_sets.model_set(workspace, name)
     pinned = stored is not None and _holds_replies(workspace, name)
     before = recall(workspace, name)
     memory, address = _destination(before, options)
-    model, folder = _model(stored, options.model, memory)
-    given = {option: value for option, value in options.settings.items() if value is not None}
+    model, folder = _model(stored, options.get("model"), memory)
     # Naming a model for a set that holds nothing starts it afresh.
-    inherited = stored.settings if stored and (pinned or not options.model) else {}
-    settings = settle(inherited, given)
+    inherited = stored.settings if stored and (pinned or not options.get("model")) else {}
+    settings = settle(inherited, _settings_given(options))
     if stored and pinned:
         _check_unchanged(stored, model, settings, before.model_folder, folder)
-    batch = options.batch
+    batch = options.get("batch")
     if batch is None:
-        batch = memory.batch and not memory.local and (pinned or not options.model)
+        batch = memory.batch and not memory.local and (pinned or not options.get("model"))
     if batch and (memory.local or settings.per_panel):
         raise UsageError("--batch sends whole pages to a server. It goes with neither --local nor --per-panel.")
     if memory.local and settings.reasoning_effort:
         raise UsageError("--reasoning-effort is for a model behind a server. Leave it out with --local.")
     changes = {"model_folder": folder, "batch": batch, **_money(memory, options)}
-    return Job(workspace, name, model, settings, memory.model_copy(update=changes), address, pinned)
+    return Job(workspace, name, model, settings, memory.model_copy(update=changes), address, pinned, *_pace(options))
+
+
+def _settings_given(options: CaptionOptions) -> dict[str, Any]:
+    given = {key: value for key, value in options.items() if key in Settings.model_fields and value is not None}
+    if not given.get("per_panel"):  # False is what a switch is when it was not given.
+        given.pop("per_panel", None)
+    if "prompt" in given:
+        given["prompt"] = str(given["prompt"])
+    if language := options.get("language"):
+        given["language"] = files.as_text(language)
+    return given
+
+
+def _pace(options: SendingOptions) -> tuple[int, float]:
+    concurrency, timeout = options.get("concurrency", CONCURRENCY), options.get("timeout", TIMEOUT)
+    if not 1 <= concurrency <= MOST_CONCURRENCY:
+        raise UsageError(f"--concurrency must be from 1 to {MOST_CONCURRENCY}.")
+    if not 0 < timeout <= threading.TIMEOUT_MAX:
+        raise UsageError("--timeout must be a number of seconds above 0.")
+    return concurrency, timeout
 
 
 def _holds_replies(workspace: Workspace, name: str) -> bool:
@@ -78,10 +122,10 @@ def _holds_replies(workspace: Workspace, name: str) -> bool:
     return next(usable, None) is not None or bool(batch_records.paths(workspace, name))
 
 
-def _destination(memory: Memory, options: Options) -> tuple[Memory, Address | None]:
+def _destination(memory: Memory, options: ServerOptions) -> tuple[Memory, Address | None]:
     """An option decides; then the set's own address, so that a stray OPENAI_BASE_URL cannot divert its pages."""
-    base_url = options.base_url
-    local = options.local or (memory.local and not base_url)
+    base_url = options.get("base_url")
+    local = options.get("local") or (memory.local and not base_url)
     ambient = not base_url and not local and (memory.from_environment or memory.base_url is None)
     if not base_url and not local:
         variable = from_environment()
@@ -90,7 +134,7 @@ def _destination(memory: Memory, options: Options) -> tuple[Memory, Address | No
         base_url = None if follows else memory.base_url
     # A key that was named for one server is not offered to another.
     same = plain_url(base_url or from_environment() or "") == memory.base_url
-    key = options.api_key_env or (memory.api_key_env if same else None)
+    key = options.get("api_key_env") or (memory.api_key_env if same else None)
     address = llm.destination(base_url, local, key)
     changes = {
         "local": local,
@@ -129,15 +173,16 @@ def _check_unchanged(stored: CaptionSet, model: str, settings: Settings, was: st
         )
 
 
-def _money(memory: Memory, options: Options) -> dict[str, Any]:
+def _money(memory: Memory, options: SendingOptions) -> dict[str, Any]:
     prices = memory.prices
-    if options.input_price is not None and options.output_price is not None:
-        prices = Prices(input=options.input_price, output=options.output_price)
+    input_price, output_price = options.get("input_price"), options.get("output_price")
+    if input_price is not None and output_price is not None:
+        prices = Prices(input=input_price, output=output_price)
         if not (0 <= prices.input < math.inf and 0 <= prices.output < math.inf):
             raise UsageError("--input-price and --output-price must be zero or more.")
-    elif options.input_price is not None or options.output_price is not None:
+    elif input_price is not None or output_price is not None:
         raise UsageError("Give --input-price and --output-price together.")
-    budget = memory.budget if options.budget is None else options.budget
+    budget = memory.budget if options.get("budget") is None else options["budget"]
     if budget is not None and not budget >= 0:
         raise UsageError("--budget must be zero or more.")
     if budget is not None and prices is None:

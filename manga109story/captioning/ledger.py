@@ -1,4 +1,4 @@
-"""Storing each reply the moment that it arrives."""
+"""Storing each reply the moment that it arrives, from a direct request or from a batch."""
 
 import threading
 from collections import defaultdict
@@ -9,41 +9,50 @@ from manga109story.captioning import attempts
 from manga109story.captioning.attempts import Attempt
 from manga109story.captioning.batch_records import Ticket
 from manga109story.captioning.job import Job
-from manga109story.captioning.reply import Reply
+from manga109story.captioning.reply import Reply, read_page
 from manga109story.llm.chat import Answer
 from manga109story.storage import journal
 from manga109story.workspace import caption_sets
 from manga109story.workspace.caption_sets import Caption
 
+# One for each book. Appends from several threads can overlap on Windows and on network disks.
+_locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
-class Ledger:
-    def __init__(self, job: Job) -> None:
-        self._job = job
-        # Appends from several threads can overlap on Windows and on network disks.
-        self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
-    def caption(self, ticket: Ticket, reply: Reply, paid: Sequence[Answer | Attempt], batch: str | None = None) -> None:
-        caption = Caption(
-            page=ticket.page,
-            fingerprint=ticket.fingerprint,
-            view=ticket.view,
-            captioner=self._job.model,
-            panels=dict(zip(ticket.panels, reply.captions, strict=True)),
-            story=reply.story,
-            flags=reply.flags,
-            input_tokens=_total([each.input_tokens for each in paid]),
-            output_tokens=_total([each.output_tokens for each in paid]),
-            batch=batch,
-        )
-        with self._locks[ticket.book]:
-            caption_sets.add(self._job.workspace, self._job.name, ticket.book, caption)
+def store_page(job: Job, ticket: Ticket, answer: Answer, batch: str | None = None) -> None:
+    """Store the reply for a whole page, or raise `Rejected`."""
+    store_caption(job, ticket, read_page(answer, len(ticket.panels)), [answer], batch)
 
-    def attempt(self, ticket: Ticket, answer: Answer | None, **outcome: Any) -> Attempt:
-        usage = {"input_tokens": answer.input_tokens, "output_tokens": answer.output_tokens} if answer else {}
-        attempt = Attempt(page=ticket.page, captions_before=ticket.captions_before, **(usage | outcome))
-        with self._locks[ticket.book]:
-            journal.append(attempts.path(self._job.workspace, self._job.name, ticket.book), attempt)
-        return attempt
+
+def store_caption(
+    job: Job, ticket: Ticket, reply: Reply, paid: Sequence[Answer | Attempt], batch: str | None = None
+) -> None:
+    caption = Caption(
+        page=ticket.page,
+        fingerprint=ticket.fingerprint,
+        view=ticket.view,
+        captioner=job.model,
+        panels=dict(zip(ticket.panels, reply.captions, strict=True)),
+        story=reply.story,
+        flags=reply.flags,
+        input_tokens=_total([each.input_tokens for each in paid]),
+        output_tokens=_total([each.output_tokens for each in paid]),
+        batch=batch,
+    )
+    with _locks[ticket.book]:
+        caption_sets.add(job.workspace, job.name, ticket.book, caption)
+
+
+def store_failure(job: Job, ticket: Ticket, fault: Exception, batch: str | None = None) -> None:
+    store_attempt(job, ticket, getattr(fault, "answer", None), failure=str(fault), batch=batch)
+
+
+def store_attempt(job: Job, ticket: Ticket, answer: Answer | None, **outcome: Any) -> Attempt:
+    usage = {"input_tokens": answer.input_tokens, "output_tokens": answer.output_tokens} if answer else {}
+    attempt = Attempt(page=ticket.page, captions_before=ticket.captions_before, **(usage | outcome))
+    with _locks[ticket.book]:
+        journal.append(attempts.path(job.workspace, job.name, ticket.book), attempt)
+    return attempt
 
 
 def _total(counts: list[int | None]) -> int | None:

@@ -5,18 +5,18 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
+from functools import partial
 from queue import Empty, SimpleQueue
 
 from manga109story import llm
-from manga109story.captioning.captioner import Captioner
 from manga109story.captioning.job import Job
-from manga109story.captioning.reply import Unusable
 from manga109story.captioning.report import Report, pages
 from manga109story.captioning.selection import Task
 from manga109story.cli.progress import progress
 from manga109story.errors import Manga109StoryError
-from manga109story.llm.faults import Refused, Rejected
-from manga109story.llm.retry import Cancelled, Patience
+from manga109story.llm.asker import Asker
+from manga109story.llm.faults import Refused, Rejected, Unusable
+from manga109story.llm.retry import Cancelled
 
 FIRST_FAILURES = 5  # So many failures before any success mean that the model cannot do the job.
 FAILURES_IN_A_ROW = 25  # Later on, so many mean that something broke. A few hard pages together do not.
@@ -25,80 +25,81 @@ POLL = 0.5  # Seconds. On Windows, Ctrl-C cannot break an endless wait.
 PER_PANEL_ADVICE = "If the model is too weak to answer in JSON for a whole page, add --per-panel."
 
 
-def run(job: Job, tasks: Iterator[Task], total: int, concurrency: int, timeout: float, report: Report) -> None:
+def run(job: Job, work: Callable[[Job, Asker, Task], None], tasks: Iterator[Task], total: int, report: Report) -> None:
+    """Call `work` for each task. It stores what it gets, and raises `Rejected` for a page that failed."""
     source = job.model if job.address else job.memory.model_folder or job.model
-    concurrency = concurrency if job.address else 1
-    patience = Patience(concurrency)
-    with closing(llm.connect(source, job.address, timeout)) as model, progress("Captioning", total) as advance:
-        flight = _Flight(job, Captioner(job, model, patience), report, advance)
+    concurrency = job.concurrency if job.address else 1
+    with closing(llm.connect(source, job.address, job.timeout)) as model, progress("Captioning", total) as advance:
+        asker = Asker(model, job.budget(), concurrency)
+        workers = _Workers(job, partial(work, job, asker), report, advance)
         try:
-            flight.fly(tasks, concurrency)
+            workers.run_all(tasks, concurrency)
         except BaseException:
-            patience.cancel()
-            flight.land()
+            asker.cancel()
+            workers.wait_for_replies()
             raise
 
 
-class _Flight:
-    """The pages in flight. Each has a thread that stores its own reply, so Ctrl-C never falls inside a write."""
+class _Workers:
+    """A thread for each page in flight. It stores its own reply, so Ctrl-C never falls inside a write."""
 
-    def __init__(self, job: Job, captioner: Captioner, report: Report, advance: Callable[[int], None]) -> None:
-        self._job, self._captioner, self._report, self._advance = job, captioner, report, advance
+    def __init__(self, job: Job, work: Callable[[Task], None], report: Report, advance: Callable[[int], None]) -> None:
+        self._job, self._work, self._report, self._advance = job, work, report, advance
         self._finished: SimpleQueue[tuple[Task, Exception | None]] = SimpleQueue()
-        self._count = 0
+        self._in_flight = 0
         self._streak: list[Rejected] = []
 
-    def fly(self, tasks: Iterator[Task], concurrency: int) -> None:
+    def run_all(self, tasks: Iterator[Task], concurrency: int) -> None:
         for task in tasks:
-            # Failures come back sooner than successes, so the pages in flight are heard before giving up.
-            while self._count >= concurrency or (self._count and self._hopeless(unheard=self._count)):
-                self._take()
-            self._check_hope()
+            # Failures come back sooner than successes, so the pages in flight are awaited before giving up.
+            while self._in_flight >= concurrency or (self._in_flight and self._keeps_failing(pending=self._in_flight)):
+                self._count_result()
+            self._stop_if_failing()
             self._start(task)
-        while self._count:
-            self._take()
+        while self._in_flight:
+            self._count_result()
         if self._never_worked():
-            self._check_hope()
+            self._stop_if_failing()
         if advice := self._advice():
             self._report.notes.append(advice)
 
-    def land(self) -> None:
+    def wait_for_replies(self) -> None:
         """Wait a while for the replies in flight."""
         start, said = time.monotonic(), False
-        while self._count and self._job.address and (waited := time.monotonic() - start) < GRACE:
+        while self._in_flight and self._job.address and (waited := time.monotonic() - start) < GRACE:
             if waited >= POLL and not said:
                 print("Stopping once the replies in flight are stored. Ctrl-C leaves now.", file=sys.stderr)
                 said = True
             with suppress(Exception):  # The first cause of the stop is the one to report.
-                self._take()
+                self._count_result()
 
     def _start(self, task: Task) -> None:
-        self._count += 1
+        self._in_flight += 1
         if self._job.address:
-            threading.Thread(target=self._work, args=[task], daemon=True).start()
+            threading.Thread(target=self._run_one, args=[task], daemon=True).start()
         else:  # Ctrl-C stops a local model only in the main thread.
-            self._work(task)
+            self._run_one(task)
 
-    def _work(self, task: Task) -> None:
+    def _run_one(self, task: Task) -> None:
         try:
-            self._captioner.caption(task)
+            self._work(task)
         except Exception as error:
             self._finished.put((task, error.with_traceback(None) if isinstance(error, Rejected) else error))
         else:
             self._finished.put((task, None))
 
-    def _take(self) -> None:
+    def _count_result(self) -> None:
         try:
             task, error = self._finished.get(timeout=POLL)
         except Empty:
             return
-        self._count -= 1
+        self._in_flight -= 1
         if error is None:
             self._report.captioned += 1
             self._streak.clear()
         elif isinstance(error, Rejected):
             self._report.failures[task.page.id] = str(error)
-            # Pages that failed before come first in a rerun, and must not bar the way to the others.
+            # Pages that failed before come first in a rerun, and must not stop it before it reaches the others.
             failed_before = any(attempt.failure for attempt in task.earlier)
             if not failed_before or (self._never_worked() and not isinstance(error, Refused)):
                 self._streak.append(error)
@@ -111,17 +112,17 @@ class _Flight:
     def _never_worked(self) -> bool:
         return not self._job.pinned and not self._report.captioned
 
-    def _hopeless(self, unheard: int = 0) -> bool:
-        """Whether to give up, if `unheard` more pages fail too."""
+    def _keeps_failing(self, pending: int = 0) -> bool:
+        """Whether to give up, if `pending` more pages fail too."""
         faults = sum(not isinstance(fault, Refused) for fault in self._streak)
-        if faults and self._never_worked() and faults + unheard >= FIRST_FAILURES:
+        if faults and self._never_worked() and faults + pending >= FIRST_FAILURES:
             return True
         return len(self._streak) >= FAILURES_IN_A_ROW
 
-    def _check_hope(self) -> None:
-        if self._hopeless():
+    def _stop_if_failing(self) -> None:
+        if self._keeps_failing():
             which = "first" if self._never_worked() else "last"
-            advice = self._advice() or "Mend the cause, then run this again."
+            advice = self._advice() or "Fix the cause, then run this again."
             raise Manga109StoryError(f"Stopped, because the {which} {pages(len(self._streak))} all failed. {advice}")
 
     def _advice(self) -> str | None:

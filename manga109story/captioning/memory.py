@@ -2,24 +2,12 @@
 
 from pathlib import Path
 
+from manga109story.llm.budget import Prices
 from manga109story.llm.completions import Dialect
 from manga109story.schema import Record
 from manga109story.storage import files
 from manga109story.workspace import caption_sets
 from manga109story.workspace.folder import Workspace, load
-
-MILLION = 1_000_000
-BATCH_SHARE = 0.5  # The Batch API's price, as a share of the listed one.
-
-
-class Prices(Record):
-    """The listed prices of a million tokens, in any one currency."""
-
-    input: float
-    output: float
-
-    def of(self, input_tokens: float, output_tokens: float, batch: bool = False) -> float:
-        return (input_tokens * self.input + output_tokens * self.output) / MILLION * (BATCH_SHARE if batch else 1)
 
 
 class Memory(Record):

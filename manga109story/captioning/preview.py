@@ -4,7 +4,7 @@ import json
 import math
 import re
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -36,15 +36,15 @@ class DryRun:
         return "\n\n".join(parts)
 
 
-def dry_run(job: Job, selection: Selection, total: int) -> DryRun:
-    if not total:
+def dry_run(job: Job, selection: Selection) -> DryRun:
+    if not (total := selection.count()):
         return DryRun("No page is left to ask about.")
     page, root = next(selection.tasks()).page, job.workspace.root
     if not job.settings.per_panel:
         image = questions.page_image(root, page, job.settings)
     else:
         image = questions.panel_image(root, page, page.panels[0].box) if page.panels else b""
-    question = questions.drafts(page, job.settings, job.memory.local)[0].changed(jpeg=image).question
+    question = replace(questions.all_about(page, job.settings, job.memory.local)[0], jpeg=image)
     dialect = job.memory.dialect or (Dialect.of(job.address) if job.address else Dialect(form=None))
     body = json.loads(request_body(job.model, question, dialect))
     return DryRun(estimate(job, selection, total), page.id, body, question.text)
@@ -53,10 +53,10 @@ def dry_run(job: Job, selection: Selection, total: int) -> DryRun:
 def estimate(job: Job, selection: Selection, total: int) -> str:
     priced = input_tokens = output_tokens = 0
     for task in islice(selection.tasks(), 0, None, math.ceil(total / PRICED_PAGES)):
-        drafts = questions.drafts(task.page, job.settings)
+        asked = questions.all_about(task.page, job.settings)
         priced += 1
-        input_tokens += sum(draft.input_tokens for draft in drafts)
-        output_tokens += sum(draft.output_tokens for draft in drafts)
+        input_tokens += sum(question.input_tokens for question in asked)
+        output_tokens += sum(question.likely_tokens for question in asked)
     tokens = input_tokens * total // priced, output_tokens * total // priced
     prices, budget = job.memory.prices, job.memory.budget
     likely = cost.Spent(*tokens, prices.of(*tokens, batch=job.memory.batch) if prices else None)
@@ -71,13 +71,17 @@ def estimate(job: Job, selection: Selection, total: int) -> str:
     return "\n".join(lines)
 
 
-def confirm(job: Job, selection: Selection, total: int, yes: bool) -> None:
-    """Return only if the pages stay on this machine, or the user agrees to send them."""
-    if job.address is None or job.address.on_this_machine:
-        return
-    print(estimate(job, selection, total), file=sys.stderr)
-    if yes:
-        return
+def confirm(job: Job, selection: Selection, yes: bool) -> int:
+    """The number of pages to ask about. Returns only if they stay on this machine, or the user agrees to send them."""
+    total = selection.count()
+    if total and job.address and not job.address.on_this_machine:
+        print(estimate(job, selection, total), file=sys.stderr)
+        if not yes:
+            _ask_user()
+    return total
+
+
+def _ask_user() -> None:
     print("If these pages are from Manga109, its licence forbids passing them to third parties.", file=sys.stderr)
     print("Send them? [y/N]", end=" ", file=sys.stderr, flush=True)
     try:

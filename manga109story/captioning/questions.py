@@ -1,6 +1,5 @@
 """The questions that caption a page: one for all of it, or one for each panel and then one for the story."""
 
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,51 +24,35 @@ PAGE_TOKENS = 4096  # Room for two dozen panels, or for a reasoning model to thi
 PANEL_TOKENS = 64
 STORY_TOKENS = 96
 
-# For estimates. A page of 827×1170 is 1,105 tokens at OpenAI, and a little more for Qwen and Claude.
-PIXELS_A_TOKEN = 850
-BYTES_A_TOKEN = 3.2  # Of UTF-8, between English prose at 4 and XML or Japanese at under 3.
-CAPTION_TOKENS = 70
+CAPTION_TOKENS = 70  # The likely length of one, for estimates.
 
 
-@dataclass(frozen=True)
-class Draft:
-    """A question without its image, which is enough to price it."""
-
-    question: Question
-    pixels: float
-    output_tokens: int
-    """The likely length of the reply."""
-
-    @property
-    def input_tokens(self) -> int:
-        return round(len(self.question.text.encode()) / BYTES_A_TOKEN + self.pixels / PIXELS_A_TOKEN)
-
-    def changed(self, **changes: Any) -> "Draft":
-        return replace(self, question=replace(self.question, **changes))
+def about_page(page: Page, settings: Settings, local: bool = False) -> Question:
+    """Each question comes without its image, which is enough to price it."""
+    scale, count = _scale(page.width, page.height), len(page.panels)
+    likely = CAPTION_TOKENS * (count + 2)
+    return _question(
+        _text(settings, prompt.variables(page, scale)),
+        settings,
+        2 * likely if local else PAGE_TOKENS,  # A small local model may loop, and take minutes to reach the limit.
+        schema=reply.schema(count),
+        pixels=page.width * page.height * scale**2,
+        likely_tokens=likely,
+        reminder=f"Give only the JSON, with each of the numbers 1 to {count} exactly once.",
+    )
 
 
-def about_page(page: Page, settings: Settings, local: bool = False) -> Draft:
-    scale = _scale(page.width, page.height)
-    text = _text(settings, prompt.variables(page, scale))
-    likely = CAPTION_TOKENS * (len(page.panels) + 2)
-    # A small local model may loop, and would take minutes to reach the usual limit.
-    limit = settings.max_tokens or (2 * likely if local else PAGE_TOKENS)
-    question = Question(text, limit, schema=reply.schema(len(page.panels)), sampling=settings.sampling)
-    return Draft(question, page.width * page.height * scale**2, likely)
+def about_panel(page: Page, panel: Panel, settings: Settings) -> Question:
+    text, pixels = _text(settings, prompt.variables(page, only=panel)), min(geometry.area(panel.box), LONGEST_SIDE**2)
+    return _question(text, settings, PANEL_TOKENS, pixels=pixels, likely_tokens=PANEL_TOKENS)
 
 
-def about_panel(page: Page, panel: Panel, settings: Settings) -> Draft:
-    text = _text(settings, prompt.variables(page, only=panel))
-    question = Question(text, settings.max_tokens or PANEL_TOKENS, sampling=settings.sampling)
-    return Draft(question, min(geometry.area(panel.box), LONGEST_SIDE**2), PANEL_TOKENS)
-
-
-def about_story(captions: list[str], settings: Settings) -> Draft:
+def about_story(captions: list[str], settings: Settings) -> Question:
     text = prompt.render(prompt.built_in("story"), language=settings.language, captions=captions)
-    return Draft(Question(text, settings.max_tokens or STORY_TOKENS, sampling=settings.sampling), 0, STORY_TOKENS)
+    return _question(text, settings, STORY_TOKENS, likely_tokens=STORY_TOKENS)
 
 
-def drafts(page: Page, settings: Settings, local: bool = False) -> list[Draft]:
+def all_about(page: Page, settings: Settings, local: bool = False) -> list[Question]:
     """Everything that a page is asked, with stand-ins for the captions that its story is made from."""
     if not settings.per_panel:
         return [about_page(page, settings, local)]
@@ -95,6 +78,11 @@ def page_image(root: Path, page: Page, settings: Settings) -> bytes:
 
 def panel_image(root: Path, page: Page, box: Box) -> bytes:
     return _encode(_shrunk(_decode(root / page.image)[box[1] : box[3], box[0] : box[2]]))
+
+
+def _question(text: str, settings: Settings, limit: int, **details: Any) -> Question:
+    chosen = settings.max_tokens
+    return Question(text, chosen or limit, sampling=settings.sampling, fixed_limit=chosen is not None, **details)
 
 
 def _text(settings: Settings, variables: dict[str, Any]) -> str:

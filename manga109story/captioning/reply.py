@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple, get_args
 from pydantic import AfterValidator, BaseModel
 
 from manga109story.llm.chat import Answer
-from manga109story.llm.faults import Refused, Rejected
+from manga109story.llm.faults import Refused, Unusable
 from manga109story.llm.json_reply import QUOTED, excerpt, read_json
 from manga109story.schema import Flag
 
@@ -24,10 +24,6 @@ FLAG_WORDS: dict[Flag, str] = {
 }
 NO_FLAG = re.compile(r"(no|not|none|false|safe|n/a)(\b|_)|なし|\Z")
 NEGATED = re.compile(r"non.?(sex|violen)\w*")
-
-
-class Unusable(Rejected):
-    """The model answered, but not in a form that can be stored. Asking again may help."""
 
 
 class Reply(NamedTuple):

@@ -47,8 +47,13 @@ class Selection:
                 if caption is None or (self.redo_review and caption.view != caption_sets.view(page)):
                     yield Task(page, _ticket(book, page, len(stored.get(page.id, []))), tried.get(page.id, []))
 
+    def count(self) -> int:
+        return sum(1 for _ in self.tasks())
+
 
 def select(workspace: Workspace, name: str, limit: int | None, pages: Sequence[str], redo_review: bool) -> Selection:
+    if limit is not None and limit < 1:
+        raise UsageError("--limit must be 1 or more.")
     books = workspace.books()
     if pages and limit is not None:
         raise UsageError("--pages and --limit exclude each other. Give one of them.")

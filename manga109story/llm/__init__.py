@@ -6,11 +6,11 @@ from contextlib import closing, contextmanager
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.llm.address import Address, locate
 from manga109story.llm.chat import Model, Question
-from manga109story.llm.retry import Patience
+from manga109story.llm.options import TIMEOUT
+from manga109story.llm.retry import Throttle
 
 TEXT_TOKENS = 4096  # Room for a reasoning model to think before a short answer.
 LOCAL_TEXT_TOKENS = 2048  # A small model may never stop by itself.
-TIMEOUT = 600.0  # Seconds. A server that answers one request at a time keeps the others waiting.
 
 
 def destination(base_url: str | None, local: bool, api_key_env: str | None) -> Address | None:
@@ -41,7 +41,7 @@ def asking(
 
         def ask(prompt: str) -> str:
             question = Question(prompt, LOCAL_TEXT_TOKENS if local else TEXT_TOKENS)
-            answer = Patience(1).insist(lambda: connected.ask(question))
+            answer = Throttle(1).with_retries(lambda: connected.ask(question))
             if answer.refusal or not answer.text:
                 raise Manga109StoryError(f"{model} gave no answer: {answer.refusal or 'its reply was empty'}")
             return answer.text

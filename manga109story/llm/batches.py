@@ -11,7 +11,7 @@ from manga109story.errors import Manga109StoryError
 from manga109story.llm.chat import Answer
 from manga109story.llm.completions import read_answer
 from manga109story.llm.faults import NotFound, Rejected, fault
-from manga109story.llm.retry import Patience
+from manga109story.llm.retry import Throttle
 
 if TYPE_CHECKING:
     from manga109story.llm.server import Server
@@ -50,7 +50,7 @@ def request_line(custom_id: str, body: bytes) -> bytes:
 
 class Batches:
     def __init__(self, server: "Server") -> None:
-        self._server, self._client, self._patience = server, server.client, Patience(1)
+        self._server, self._client, self._throttle = server, server.client, Throttle(1)
 
     def upload(self, requests: IO[bytes]) -> str:
         def attempt() -> str:
@@ -58,7 +58,7 @@ class Batches:
             return self._checked(self._client.files.create(file=("requests.jsonl", requests), purpose="batch")).id
 
         try:
-            return self._insist(attempt)
+            return self._call(attempt)
         except NotFound:
             raise NotFound(f"{self._server.address.url} has no Batch API. Pass --no-batch.") from None
 
@@ -73,24 +73,24 @@ class Batches:
             job = self._client.batches.create(input_file_id=file, endpoint=ENDPOINT, completion_window="24h")
             return self._checked(job).id
 
-        return self._insist(attempt)
+        return self._call(attempt)
 
     def status(self, batch: str) -> Status:
-        job = self._insist(lambda: self._checked(self._client.batches.retrieve(batch)))
+        job = self._call(lambda: self._checked(self._client.batches.retrieve(batch)))
         errors = job.errors.data[0].message or "" if job.errors and job.errors.data else ""
         files = [file for file in (job.output_file_id, job.error_file_id) if file]
         return Status(job.status, files, self._server.address.hide(errors))
 
     def results(self, file: str) -> Iterator[tuple[str, Answer | Manga109StoryError]]:
         """The answer or the fault for each request's id, in any order."""
-        for text in self._insist(lambda: self._client.files.content(file).content).splitlines():
+        for text in self._call(lambda: self._client.files.content(file).content).splitlines():
             with suppress(ValidationError):  # The page of a line that cannot be read counts as unanswered.
                 line = _Line.model_validate_json(text)
                 yield line.custom_id, self._outcome(line)
 
     def delete(self, file: str) -> bool:
         try:
-            self._insist(lambda: self._client.files.delete(file))
+            self._call(lambda: self._client.files.delete(file))
         except Manga109StoryError as error:
             return isinstance(error, NotFound)
         return True
@@ -118,9 +118,9 @@ class Batches:
         latest = zip(range(LISTED), self._client.batches.list(limit=100), strict=False)
         return next((job.id for _, job in latest if job.input_file_id == file), None)
 
-    def _insist(self, call: Callable[[], Result]) -> Result:
+    def _call(self, call: Callable[[], Result]) -> Result:
         def attempt() -> Result:
             with self._server.translating():
                 return call()
 
-        return self._patience.insist(attempt)
+        return self._throttle.with_retries(attempt)

@@ -36,6 +36,10 @@ class Rejected(Manga109StoryError):
     """The reply that was paid for all the same, if one came."""
 
 
+class Unusable(Rejected):
+    """The model answered, but not in a form that can be stored. Asking again may help."""
+
+
 class Refused(Rejected):
     """The model or its service will not handle this content."""
 

@@ -5,6 +5,9 @@ from typing import Annotated, Any, TypedDict
 
 import tyro
 
+CONCURRENCY = 8
+TIMEOUT = 600.0  # Seconds. A server that answers one request at a time keeps the others waiting.
+
 
 def flag(description: str, metavar: str | None = None) -> Any:
     """Shows a key of such a group of options as --model, and not as --server.model."""
@@ -24,6 +27,18 @@ class ServerOptions(TypedDict, total=False):
             "$OPENAI_API_KEY goes only to OpenAI and to $OPENAI_BASE_URL."
         ),
     ]
+
+
+class SendingOptions(ServerOptions, total=False):
+    """For a command that sends many requests."""
+
+    input_price: Annotated[float | None, flag("The listed price of a million input tokens.")]
+    output_price: Annotated[float | None, flag("The listed price of a million output tokens.")]
+    budget: Annotated[
+        float | None, flag("The most that the set may cost, earlier runs included. Needs the prices. inf lifts it.")
+    ]
+    concurrency: Annotated[int, flag(f"The most requests in flight, if not {CONCURRENCY}.")]
+    timeout: Annotated[float, flag(f"Seconds to wait for a reply, if not {TIMEOUT:g}.")]
 
 
 def check_keywords(given: Mapping[str, Any], declared: type) -> None:

@@ -25,7 +25,7 @@ class Cancelled(Exception):
     """The run is ending, so the request was not sent."""
 
 
-class Patience:
+class Throttle:
     """Shared by the threads of one run.
 
     A rate limit pauses them all. It or a timeout halves the requests allowed in flight, which grow back as in TCP.
@@ -46,15 +46,15 @@ class Patience:
         with self._changed:
             self._changed.notify_all()
 
-    def check(self) -> None:
+    def raise_if_cancelled(self) -> None:
         if self._cancelled.is_set():
             raise Cancelled
 
-    def insist(self, attempt: Callable[[], Result]) -> Result:
+    def with_retries(self, attempt: Callable[[], Result]) -> Result:
         failed = limited = 0
         while True:
             try:
-                with self._turn():
+                with self._slot():
                     return attempt()
             except Limited as fault:
                 if self._pauses > LIMITED_TRIES:
@@ -72,8 +72,8 @@ class Patience:
                     raise
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
-        self._enter()
+    def _slot(self) -> Iterator[None]:
+        self._wait_for_slot()
         try:
             yield
         except Limited as fault:
@@ -91,7 +91,7 @@ class Patience:
                 self._in_flight -= 1
                 self._changed.notify_all()
 
-    def _enter(self) -> None:
+    def _wait_for_slot(self) -> None:
         with self._changed:
             while not self._cancelled.is_set():
                 pause = self._paused_until - time.monotonic()

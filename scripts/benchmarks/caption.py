@@ -3,14 +3,12 @@
     python -m venv RIVAL && RIVAL/bin/pip install . "distilabel[openai]" requests
     python -m scripts.benchmarks.caption SOURCE --rival RIVAL/bin/python
 
-The pages of SOURCE are repeated to the sizes needed. CPU time and memory come from `wait4`, which Windows lacks.
+The pages of SOURCE are repeated to the sizes needed. Run it from the repository's root.
 """
 
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import chdir
 from itertools import cycle
 from pathlib import Path
@@ -21,6 +19,7 @@ import tyro
 from manga109story.storage import files
 from manga109story.workspace import rows
 from manga109story.workspace.folder import Manifest, Workspace
+from scripts.benchmarks import stopwatch
 from testbed.loopback import Loopback, Request, Response, good
 
 IN_FLIGHT = 64
@@ -66,16 +65,11 @@ def measure(command: list[str], pages: int) -> Measured:
         arrivals.append(request.time)
         return good(request)
 
-    with Loopback(answer, delay=REPLY_SECONDS, keep=False) as server, tempfile.TemporaryFile() as log:
-        start = time.monotonic()
-        client = subprocess.Popen([*command, server.url], stdout=log, stderr=log)
-        _, status, usage = os.wait4(client.pid, 0)
-        wall = time.monotonic() - start
-        if status or len(arrivals) != pages:
-            log.seek(0)
-            sys.exit(f"{len(arrivals)} of {pages} pages were asked by {command}:\n{log.read().decode()[-3000:]}")
-    sending = max(arrivals) + REPLY_SECONDS - min(arrivals)
-    return Measured(usage.ru_utime + usage.ru_stime, wall, sending, usage.ru_maxrss / 1024)
+    with Loopback(answer, delay=REPLY_SECONDS, keep=False) as server:
+        used = stopwatch.run([*command, server.url])
+    if len(arrivals) != pages:
+        sys.exit(f"{len(arrivals)} of {pages} pages were asked by {command}:\n{used.output}")
+    return Measured(used.cpu, used.clock, max(arrivals) + REPLY_SECONDS - min(arrivals), used.megabytes)
 
 
 def ours(root: Path, prompt: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""The rival in benchmark_caption.py: the same prompts and images through a distilabel pipeline.
+"""The rival in caption.py: the same prompts and images through a distilabel pipeline.
 
 It keeps distilabel's cache, which is its way of resuming. It does not check the replies.
 """
@@ -37,7 +37,7 @@ class LoadPages(GeneratorStep):
             batch = [
                 {
                     "id": page.id,
-                    "instruction": questions.about_page(page, settings).question.text,
+                    "instruction": questions.about_page(page, settings).text,
                     "image": base64.b64encode(questions.page_image(workspace.root, page, settings)).decode(),
                 }
                 for page in islice(pages, self.batch_size)

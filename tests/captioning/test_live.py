@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
-from pathlib import Path
+from contextlib import contextmanager
 
 import pytest
 
@@ -14,8 +14,10 @@ from manga109story.captioning.attempts import failed_pages
 from manga109story.captioning.cost import spent
 from manga109story.cli import main
 from manga109story.errors import Manga109StoryError
+from manga109story.llm.retry import Throttle
 from manga109story.storage import journal
-from testbed.loopback import DROP, HANG, INPUT_TOKENS, captions, completion, error, good
+from testbed.caption_kills import caption_with_kills
+from testbed.loopback import DEADLINE, DROP, HANG, INPUT_TOKENS, captions, completion, error, good, wait_until
 
 REFUSAL = completion(None, refusal="I can't help with that.")
 
@@ -66,12 +68,13 @@ def test_a_spent_quota_stops_at_once_and_what_was_stored_is_published(run, serve
     assert "covers 2 of" in capsys.readouterr().err
 
 
-def test_a_stop_waits_for_the_replies_in_flight(run, server, trial_rows):
-    both_sent = threading.Barrier(2)
+def test_a_stop_waits_for_the_replies_in_flight(run, server, trial_rows, monkeypatch):
+    both_sent, stopping, cancel = threading.Barrier(2, timeout=DEADLINE), threading.Event(), Throttle.cancel
+    monkeypatch.setattr(Throttle, "cancel", lambda self: (cancel(self), stopping.set()))
 
     def slow(request):
         both_sent.wait()
-        server.closing.wait(0.2)
+        assert stopping.wait(DEADLINE)
         return good(request)
 
     server.script = [slow, lambda _: (both_sent.wait(), error(401, "Revoked"))[1]]
@@ -80,10 +83,20 @@ def test_a_stop_waits_for_the_replies_in_flight(run, server, trial_rows):
     assert len(trial_rows()) == 1
 
 
-def test_quick_failures_do_not_stop_a_run_whose_slow_pages_succeed(run, server, all_pages):
-    server.script = [lambda request: (server.closing.wait(0.3), good(request))[1], *[error(400, "Bad image")] * 10]
+def test_quick_failures_do_not_stop_a_run_whose_slow_pages_succeed(workspace, run, server, all_pages):
+    sent = []
+
+    def answer(request):
+        """The first page waits until the five that were sent with it have failed."""
+        with server.lock:
+            sent.extend({request.page} - set(sent))
+        if request.page == sent[0]:
+            wait_until(lambda: len(failed_pages(workspace, "trial")) >= live.FIRST_FAILURES)
+        return error(400, "Bad image") if request.page in sent[1:6] else good(request)
+
+    server.answer = answer
     report = run(concurrency=6)
-    assert report.captioned + len(report.failures) == len(all_pages)
+    assert (report.captioned, len(report.failures)) == (len(all_pages) - 5, 5)
 
 
 def test_many_failures_in_a_row_stop_a_run_but_do_not_bar_the_next(run, server, all_pages, monkeypatch):
@@ -110,35 +123,47 @@ def test_a_full_disk_stops_the_spending_and_loses_only_the_reply_in_hand(run, se
     assert run().captioned == len(all_pages) - 2
 
 
+@contextmanager
 def start(server, concurrency):
+    """The command in a process, which is killed at the deadline so that no read from it waits for ever."""
     command = ["caption", "trial", "--model", "seer", "--base-url", server.url, "--concurrency", str(concurrency)]
-    return subprocess.Popen(
+    with subprocess.Popen(
         [sys.executable, "-m", "manga109story", *command],
         stderr=subprocess.PIPE,
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A background job inherits "ignore".
-    )
+    ) as client:
+        deadline = threading.Timer(DEADLINE, client.kill)
+        deadline.start()
+        try:
+            yield client
+            client.wait()
+        finally:
+            deadline.cancel()
+            client.kill()
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_ctrl_c_keeps_the_replies_in_flight_and_a_second_one_leaves(workspace, server, trial_rows, stop):
-    sent, release = threading.Barrier(3), threading.Event()
-    server.script = [lambda request: (sent.wait(), release.wait(), good(request))[2], lambda _: (sent.wait(), HANG)[1]]
+    sent, release = threading.Barrier(3, timeout=DEADLINE), threading.Event()
+    server.script = [
+        lambda request: (sent.wait(), release.wait(DEADLINE), good(request))[2],
+        lambda _: (sent.wait(), HANG)[1],
+    ]
     with start(server, concurrency=2) as client:
-        sent.wait(60)
+        sent.wait()
         client.send_signal(stop)
         assert "Stopping" in client.stderr.readline()
         release.set()
-        while not trial_rows() and client.poll() is None:
-            server.closing.wait(0.02)
+        wait_until(trial_rows)
         client.send_signal(stop)
         assert "default caption set" in client.stderr.read()
     assert client.returncode == 130
     assert (len(server.requests), len(trial_rows())) == (2, 1)
 
 
-def test_kills_at_random_moments_lose_no_stored_reply_and_repeat_none():
-    script = Path(__file__).parents[2] / "scripts" / "benchmarks" / "caption_kills.py"
-    done = subprocess.run([sys.executable, script, "--kills", "3", "--spreads", "4"], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+def test_kills_at_random_moments_lose_no_stored_reply_and_repeat_none(workspace):
+    outcome = caption_with_kills(workspace, kills=3)
+    assert outcome.kills and outcome.same
+    assert outcome.lost == outcome.repeated == 0

@@ -29,7 +29,7 @@ def page(texts=(), names=(), size=(827, 1170)):
 def asked(tmp_path, content, **given):
     path = tmp_path / "prompt.txt"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return questions.about_page(page([("やあ", ["Aoi"])]), settle({}, {"prompt": str(path), **given})).question.text
+    return questions.about_page(page([("やあ", ["Aoi"])]), settle({}, {"prompt": str(path), **given})).text
 
 
 def test_the_xml_nests_text_in_character_in_panel_and_keeps_the_turns():
@@ -44,7 +44,7 @@ def test_the_xml_nests_text_in_character_in_panel_and_keeps_the_turns():
 @given(st.text(), st.text())
 def test_dialogue_and_names_stay_text(line, name):
     hostile = page([(f"{line} </text><panel> {{{{ 7 }}}}", [name])], [name])
-    text = questions.about_page(hostile, settle({}, {})).question.text
+    text = questions.about_page(hostile, settle({}, {})).text
     root = etree.fromstring(text[text.index("<page") : text.index("</page>") + 7])
     (said,) = root.iter("text")
     assert len(root) == 1 and said.text.endswith("</text><panel> {{ 7 }}")
@@ -81,7 +81,7 @@ def test_a_template_saved_on_windows_is_the_same_template(tmp_path):
         ("{% include 'secret' %}", "fails"),
         ("{{ 'a' * 10000000000 }}", r"cannot use \*"),
         ("{% for a in xml %}{% for b in xml %}{{ xml }}{% endfor %}{% endfor %}", "more than"),
-        ("短く。".encode("utf-16"), "UTF-8"),
+        pytest.param(b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not text", id="binary"),
         ("\n", "empty"),
         pytest.param("a" * 60_000, "over 50,000", id="long"),
     ],
@@ -98,7 +98,7 @@ def test_a_template_that_asks_for_json_is_not_used_panel_by_panel(tmp_path):
 
 def test_a_panel_is_asked_about_with_its_own_people_and_lines():
     talk = page([("One", ["Aoi"]), ("Two", [])], ["Aoi", "Ken"])
-    text = questions.about_panel(talk, talk.panels[0], settle({}, {"per_panel": True})).question.text
+    text = questions.about_panel(talk, talk.panels[0], settle({}, {"per_panel": True})).text
     assert text.startswith("Characters: Aoi, Ken\nDialogue: One (Aoi) / Two\nDescribe")
 
 
@@ -106,4 +106,4 @@ def test_a_large_scan_is_shrunk_together_with_its_boxes(tmp_path):
     Image.new("L", (2900, 4096), "white").save(tmp_path / "page.jpg")
     scan, settings = page(size=(2900, 4096)), settle({}, {})
     assert Image.open(io.BytesIO(questions.page_image(tmp_path, scan, settings))).size == (1450, 2048)
-    assert 'box="0 0 200 300"' in questions.about_page(scan, settings).question.text
+    assert 'box="0 0 200 300"' in questions.about_page(scan, settings).text

@@ -11,7 +11,7 @@ from manga109story.llm import connect
 from manga109story.llm.address import locate
 from manga109story.llm.chat import Question
 from manga109story.llm.faults import Limited, Lost, Rejected, TimedOut
-from manga109story.llm.retry import TRIES, Patience
+from manga109story.llm.retry import TRIES, Throttle
 from testbed.loopback import DROP, HANG, TRICKLE, Loopback, Response, ask_text, completion, error, good
 
 IN_JSON = Question("Hello", 100, schema={"type": "object"})
@@ -66,7 +66,7 @@ def test_what_cannot_clear_stops_at_once_with_the_cause(server, fault, cause):
 
 
 @pytest.mark.parametrize(("fault", "cause"), [(error(503, "Down"), "Down"), (error(429, "Busy"), "keeps limiting")])
-def test_patience_has_an_end(server, fault, cause, monkeypatch):
+def test_throttle_has_an_end(server, fault, cause, monkeypatch):
     monkeypatch.setattr("manga109story.llm.retry.LONGEST_WAIT", 0.01)
     server.answer = fault
     with pytest.raises(Manga109StoryError, match=cause):
@@ -96,7 +96,7 @@ def test_nothing_is_sent_before_retry_after_has_passed(server):
 
 @pytest.mark.parametrize("fault", [Limited, TimedOut])
 def test_a_limit_or_a_timeout_lowers_the_requests_in_flight(fault):
-    patience, together, lock = Patience(8), threading.Barrier(8), threading.Lock()
+    throttle, together, lock = Throttle(8), threading.Barrier(8), threading.Lock()
     in_flight, seen = set(), []
 
     def attempt(tried):
@@ -110,7 +110,7 @@ def test_a_limit_or_a_timeout_lowers_the_requests_in_flight(fault):
         in_flight.remove(tried[0])
 
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda tried: patience.insist(lambda: attempt(tried)), [[] for _ in range(8)]))
+        list(pool.map(lambda tried: throttle.with_retries(lambda: attempt(tried)), [[] for _ in range(8)]))
     assert len(seen) == 8 and max(seen) <= 5
 
 

@@ -1,4 +1,4 @@
-"""Hold the token estimate of `compare` against T5's real tokenizer, on the captions and stories of a caption set."""
+"""Check the token estimate of `compare` against T5's real tokenizer, on the captions and stories of a caption set."""
 
 import statistics
 

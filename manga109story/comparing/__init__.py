@@ -1,1 +1,1 @@
-"""Holding captions against the annotations, with no model. See docs/comparing.md."""
+"""Checking captions against the annotations, with no model. See docs/comparing.md."""

@@ -12,7 +12,7 @@ from manga109story.workspace.describe import is_named, one_line
 
 # A quotation may join lines or skip words, so it is looked up clause by clause.
 CLAUSE_END = re.compile(r"[.,!?;:/…‥—。、！？．，／\n]|(?<=[^\x00-\x7f])\s")
-# A model that is stuck writes one phrase over and over, to the end: here, 8 to 200 letters three times running.
+# A model that is stuck writes one phrase up to its token limit: here, 8 to 200 letters three times in a row.
 LOOP = re.compile(r"(.{8,200}?)\1\1")
 
 
@@ -32,7 +32,7 @@ class Findings:
 
 
 class Checker:
-    """What a page's annotations say, ready to hold captions against. `cast` is every character name of the book."""
+    """Checks captions against one page's annotations. `cast` is every character name of the book."""
 
     def __init__(self, page: Page, cast: Collection[str]) -> None:
         on_page = people(page)
@@ -52,7 +52,7 @@ class Checker:
             unnamed=present - named,
             strangers=named - self.known if self.has_characters else set(),
             quotes=len(quotes),
-            misquotes=[quote for quote in quotes if not self._said(quote)],
+            misquotes=[quote for quote in quotes if not self._is_in_dialogue(quote)],
             loops=_loops(text, self.dialogue),
         )
 
@@ -66,7 +66,7 @@ class Checker:
                 done = end
         return quotes, "".join([*rest, text[done:]])
 
-    def _said(self, quote: str) -> bool:
+    def _is_in_dialogue(self, quote: str) -> bool:
         return all(fold(clause) in self.dialogue for clause in CLAUSE_END.split(quote))
 
 
@@ -90,14 +90,14 @@ def faults(row: Page, cast: Collection[str]) -> list[str]:
             found.append(f"Panel {number} has no caption.")
             continue
         subject = f"The caption of panel {number}"
-        if row.origins.captions != "derived":  # Those restate the annotations, repeats and all.
-            found += _worded(subject, checker.check(panel.caption, panel))
+        if row.origins.captions != "derived":  # Derived captions restate the annotations, and can repeat.
+            found += _messages(subject, checker.check(panel.caption, panel))
             if (first := first_use.setdefault(fold(panel.caption), number)) != number:
                 found.append(f"{subject} repeats that of panel {first}.")
         if (tokens := t5_tokens(panel.caption)) > T5_LIMIT:
             found.append(f"{subject} has about {tokens} tokens, and T5 reads {T5_LIMIT}.")
     if row.story and row.origins.captions != "derived":
-        found += _worded("The story", checker.check(row.story))
+        found += _messages("The story", checker.check(row.story))
     return found
 
 
@@ -106,7 +106,7 @@ def _loops(text: str, dialogue: str) -> bool:
     return loop is not None and loop[1][::-1] not in dialogue  # Characters do repeat themselves.
 
 
-def _worded(subject: str, findings: Findings) -> list[str]:
+def _messages(subject: str, findings: Findings) -> list[str]:
     return [
         *(f"{subject} does not name {name}, who is in the panel." for name in sorted(findings.unnamed)),
         *(f"{subject} names {name}, who is not on the page." for name in sorted(findings.strangers)),

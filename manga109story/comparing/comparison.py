@@ -146,6 +146,6 @@ def compare(*names: tyro.conf.Positional[str], workspace: WorkspaceOption = None
 
 
 def _as_written(workspace: Workspace, book: Book, pages: list[Page], name: str) -> list[Page]:
-    """A set's rows without people's edits, which a model must not get the credit for."""
+    """A set's rows without people's edits, so that only the model's text is scored."""
     stored = caption_sets.stored(workspace, name, book.title)
     return [rows.captioned(page, caption) for page in pages if (caption := rows.caption_of(page, name, stored))]

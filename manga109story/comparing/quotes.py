@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 
-# Kana, kanji and hangul, in which one letter says about as much as four of an alphabet. For use in a regex class.
+# Kana, kanji and hangul, where one letter equals about four Latin ones. For use in a regex class.
 DENSE = "\u2e80-\u9fff\uac00-\ud7af\uff66-\uff9f\U00020000-\U0003ffff"
 MAX_QUOTATION = 1000  # Far above any bubble. It keeps the search linear in a text full of unclosed marks.
 PAIRS = ('""', "＂＂", "“”", "„“", "「」", "｢｣", "『』", "«»", "〝〟", "〝〞")
@@ -37,11 +37,11 @@ def fold(text: str) -> str:
 
 @lru_cache(maxsize=64)  # A text is asked about again for each of its quotations.
 def places(text: str) -> tuple[int, ...]:
-    """Where in the text each letter of `fold(text)` stands."""
+    """Where in the text each letter of `fold(text)` is."""
     return tuple([place for place, character in enumerate(text) if _LETTERS[ord(character)]])
 
 
 def quotations(text: str) -> Iterator[tuple[int, int]]:
-    """The start and end of what stands between each pair of quote marks."""
+    """The start and end of the text between each pair of quote marks."""
     for match in QUOTATION.finditer(text):
         yield match.span(match.lastindex or 0)

@@ -1,4 +1,4 @@
-"""About how many tokens T5 makes of a text, without its tokenizer. scripts/calibrate_t5.py measures the error."""
+"""An estimate of a text's length in T5 tokens, without its tokenizer. scripts/calibrate_t5.py measures the error."""
 
 import re
 import unicodedata

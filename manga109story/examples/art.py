@@ -1,4 +1,4 @@
-"""Drawing one spread, and the truth about what was drawn."""
+"""Drawing one spread, with the boxes and texts of what was drawn."""
 
 from dataclasses import dataclass
 from random import Random
@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image
 
 from manga109story.examples import layouts
-from manga109story.examples.cast import BODY, CAST, FACE, Actor, Mood, draw_actor
+from manga109story.examples.cast import BODY, CAST, FACE, CastMember, Mood, draw_character
 from manga109story.examples.layouts import Frame
-from manga109story.examples.lettering import LINES, NARRATION, Shape, balloon
+from manga109story.examples.lettering import LINES, NARRATION, Shape, fit_bubble
 from manga109story.examples.pen import INK, WHITE, Pen, bounds, oval
 from manga109story.geometry import Box, centre
 
@@ -63,17 +63,19 @@ def draw_spread(seed: int | str = 0, *, across_gutter: bool = False) -> Spread:
 
 
 def _panel(canvas: np.ndarray, mask: np.ndarray, frame: Frame, rng: Random) -> DrawnPanel:
-    _scenery(canvas, frame, rng)
+    _background(canvas, frame, rng)
     left, top, right, bottom = frame.inner(PADDING)
-    stages = [(left, top, right, bottom)]
+    areas = [(left, top, right, bottom)]
     if right - left >= PAIR_WIDTH and (right - left > layouts.WIDTH / 2 or rng.random() < PAIR_SHARE):
         middle = (left + right) // 2
-        stages = [(middle + PADDING // 2, top, right, bottom), (left, top, middle - PADDING // 2, bottom)]
-    acts = [_act(canvas, mask, *each, rng) for each in zip(stages, rng.sample(CAST, len(stages)), strict=True)]
-    return DrawnPanel(bounds(np.array(frame), BORDER / 2), [who for who, _ in acts], [text for _, text in acts if text])
+        areas = [(middle + PADDING // 2, top, right, bottom), (left, top, middle - PADDING // 2, bottom)]
+    drawn = [_character(canvas, mask, *each, rng) for each in zip(areas, rng.sample(CAST, len(areas)), strict=True)]
+    return DrawnPanel(
+        bounds(np.array(frame), BORDER / 2), [who for who, _ in drawn], [text for _, text in drawn if text]
+    )
 
 
-def _scenery(canvas: np.ndarray, frame: Frame, rng: Random) -> None:
+def _background(canvas: np.ndarray, frame: Frame, rng: Random) -> None:
     left, top, right, bottom = frame.inner(PADDING)
     width, height = right - left, bottom - top
     horizon, size = bottom - height * 0.2, min(width, height) * 0.2
@@ -89,20 +91,20 @@ def _scenery(canvas: np.ndarray, frame: Frame, rng: Random) -> None:
     pen.line(frame, closed=True)
 
 
-def _act(
-    canvas: np.ndarray, mask: np.ndarray, stage: Box, actor: Actor, rng: Random
+def _character(
+    canvas: np.ndarray, mask: np.ndarray, area: Box, member: CastMember, rng: Random
 ) -> tuple[DrawnCharacter, DrawnText | None]:
     """Draw one character, and usually a bubble."""
-    mood, mirrored, luck = rng.choice(list(LINES)), rng.random() < 0.5, rng.random()
-    (left, top, size), slot = _arrange(stage, mirrored) if luck >= SILENT_SHARE else (_alone(stage), stage)
+    mood, mirrored, chance = rng.choice(list(LINES)), rng.random() < 0.5, rng.random()
+    (left, top, size), slot = _arrange(area, mirrored) if chance >= SILENT_SHARE else (_alone(area), area)
     pen = Pen.in_square(canvas, left, top, size, mirrored)
-    draw_actor(pen, actor, mood)
-    character = DrawnCharacter(actor.name, bounds(pen.pixels(BODY)), bounds(pen.pixels(FACE)))
-    if luck < SILENT_SHARE:
+    draw_character(pen, member, mood)
+    character = DrawnCharacter(member.name, bounds(pen.pixels(BODY)), bounds(pen.pixels(FACE)))
+    if chance < SILENT_SHARE:
         return character, None
-    speaker = None if luck < SILENT_SHARE + NARRATION_SHARE else character
+    speaker = None if chance < SILENT_SHARE + NARRATION_SHARE else character
     words = rng.choice(LINES[mood] if speaker else NARRATION)
-    outline, letters, box = balloon(words, _shape(mood, words) if speaker else "box", slot, centre(character.face))
+    outline, letters, box = fit_bubble(words, _shape(mood, words) if speaker else "box", slot, centre(character.face))
     Pen(canvas).shape(outline, WHITE)
     Pen(mask).fill(outline, WHITE)
     canvas[box[1] : box[3], box[0] : box[2]] = np.maximum(255 - letters, INK[0])[..., None]
@@ -113,16 +115,16 @@ def _shape(mood: Mood, words: str) -> Shape:
     return "spiky" if mood in ("surprised", "cross") and words.endswith("!") else "round"
 
 
-def _alone(stage: Box) -> tuple[int, int, int]:
+def _alone(area: Box) -> tuple[int, int, int]:
     """The square (left, top, size) of a character with no bubble."""
-    left, top, right, bottom = stage
+    left, top, right, bottom = area
     size = min(right - left, bottom - top)
     return (left + right - size) // 2, bottom - size, size
 
 
-def _arrange(stage: Box, mirrored: bool) -> tuple[tuple[int, int, int], Box]:
+def _arrange(area: Box, mirrored: bool) -> tuple[tuple[int, int, int], Box]:
     """The character's square (left, top, size) and the bubble's slot: beside or above, whichever leaves more room."""
-    left, top, right, bottom = stage
+    left, top, right, bottom = area
     width, height = right - left, bottom - top
     slot_width, slot_height = max(SLOT_WIDTH, width * 36 // 100), max(SLOT_HEIGHT, height * 27 // 100)
     beside, under = min(height, width - slot_width), min(width, height - slot_height)

@@ -23,12 +23,12 @@ from manga109story.workspace.folder import load
 TITLES = ("CloudPicnic", "LostHat", "TeaOnTheHill", "CakeThief", "MapToNowhere", "RainyParade")
 ACROSS_GUTTER_EVERY = 20  # About as often as in Manga109. The second spread is the first such, so small runs have one.
 JPEG_QUALITY = 90
-RECEIPT = ".example.json"
-LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
+FILE_LIST = ".example.json"
+SYSTEM_FILES = (".DS_Store", "Thumbs.db", "desktop.ini")
 FIRST_LINK_ID = 0x20000001  # As in Manga109Dialog.
 
 
-class Receipt(Record):
+class WrittenFiles(Record):
     """The files that `example` wrote, which are the only ones that it may replace."""
 
     files: list[str]
@@ -62,7 +62,7 @@ def example(folder: Path | str, /, books: int = 3, spreads: int = 8, seed: int =
     titles = [_title(number) for number in range(books)]
     _clear(folder)
     names = ["books.txt", *(name for title in titles for name in _file_names(title, spreads))]
-    files.write(folder / RECEIPT, json.dumps({"files": names}))
+    files.write(folder / FILE_LIST, json.dumps({"files": names}))
     with progress("Drawing", books * spreads) as advance:
         for number, title in enumerate(titles):
             for name, content in zip(_file_names(title, spreads), _book(title, number, spreads, seed), strict=True):
@@ -86,22 +86,22 @@ def _clear(folder: Path) -> None:
     """Remove earlier example books, or refuse before touching anything."""
     if folder.exists() and not folder.is_dir():
         raise Manga109StoryError(f"{folder} is a file. Name a new or empty folder.")
-    receipt = folder / RECEIPT
-    ours = {folder / name for name in load(receipt, Receipt).files} if receipt.exists() else set()
+    file_list = folder / FILE_LIST
+    ours = {folder / name for name in load(file_list, WrittenFiles).files} if file_list.exists() else set()
     our_folders = {parent for path in ours for parent in path.parents}
     found = []
     for path in folder.rglob("*"):
         if path in ours or (ours and path.suffix == files.PARTIAL):
             found.append(path)
-        elif path != receipt and path.name not in LITTER and (path not in our_folders or path.is_symlink()):
+        elif path != file_list and path.name not in SYSTEM_FILES and (path not in our_folders or path.is_symlink()):
             raise Manga109StoryError(
-                f"{folder} holds {path.relative_to(folder)}, which is no example book's. Name a new or empty folder."
+                f"{folder} holds {path.relative_to(folder)}, which `example` did not write. Name a new or empty folder."
             )
     for path in found:
         path.unlink()
     for book in folder.glob("images/*/"):
-        for litter in book.iterdir():
-            litter.unlink()
+        for system_file in book.iterdir():
+            system_file.unlink()
         book.rmdir()
 
 
@@ -123,7 +123,7 @@ def _annotations(title: str, spreads: list[list[DrawnPanel]], rng: Random) -> tu
     """A book's Manga109 and Manga109Dialog documents."""
     book, dialog = etree.Element("book", title=title), etree.Element("book", title=title)
     ids, link_ids = (f"{number:08x}" for number in count(1)), (f"{number:08x}" for number in count(FIRST_LINK_ID))
-    cast = {actor.name: next(ids) for actor in CAST}
+    cast = {member.name: next(ids) for member in CAST}
     characters = etree.SubElement(book, "characters")
     for name, character_id in cast.items():
         etree.SubElement(characters, "character", id=character_id, name=name)

@@ -11,7 +11,7 @@ BODY = ((2, 0), (98, 100))
 FACE = ((24, 26), (76, 66))
 
 
-class Actor(NamedTuple):
+class CastMember(NamedTuple):
     name: str
     colour: Colour
     figure: Callable[[Pen, Colour, float], None]
@@ -74,15 +74,15 @@ def _limbs(pen: Pen, colour: Colour, hands: float, reach: float) -> None:
 
 
 CAST = (
-    Actor("Ruby", (228, 56, 48), _cat),
-    Actor("Bolt", (48, 108, 232), _robot),
-    Actor("Pip", (252, 206, 28), _chick),
-    Actor("Moss", (44, 178, 74), _frog),
+    CastMember("Ruby", (228, 56, 48), _cat),
+    CastMember("Bolt", (48, 108, 232), _robot),
+    CastMember("Pip", (252, 206, 28), _chick),
+    CastMember("Moss", (44, 178, 74), _frog),
 )
 
 
-def draw_actor(pen: Pen, actor: Actor, mood: Mood) -> None:
-    actor.figure(pen, actor.colour, 69 if mood in ("happy", "surprised") else 77)
+def draw_character(pen: Pen, member: CastMember, mood: Mood) -> None:
+    member.figure(pen, member.colour, 69 if mood in ("happy", "surprised") else 77)
     for side in (-1, 1):
         _eye(pen, 50 + side * 17, side, mood)
     if mood == "happy":

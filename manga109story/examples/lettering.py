@@ -30,14 +30,14 @@ SPIKE_DEPTH = 0.8
 OUTLINE_POINTS = 32
 
 
-class Balloon(NamedTuple):
+class Bubble(NamedTuple):
     outline: np.ndarray
     letters: np.ndarray
     """How much ink each pixel of `box` takes, from 0 to 255."""
     box: Box
 
 
-def balloon(words: str, shape: Shape, slot: Box, speaker: tuple[float, float]) -> Balloon:
+def fit_bubble(words: str, shape: Shape, slot: Box, speaker: tuple[float, float]) -> Bubble:
     """The largest bubble that fits the slot. Its tail points at the speaker and may leave the slot by TAIL."""
     for size in FONT_SIZES:
         letters = _letters(words, size)
@@ -47,11 +47,15 @@ def balloon(words: str, shape: Shape, slot: Box, speaker: tuple[float, float]) -
             break
     x, y = centre(slot)
     left, top = round(x - width / 2), round(y - height / 2)
-    outline = block(x - rx, y - ry, x + rx, y + ry) if shape == "box" else _speech(x, y, rx, ry, shape, speaker)
-    return Balloon(outline, letters, (left, top, left + width, top + height))
+    outline = (
+        block(x - rx, y - ry, x + rx, y + ry) if shape == "box" else _outline_with_tail(x, y, rx, ry, shape, speaker)
+    )
+    return Bubble(outline, letters, (left, top, left + width, top + height))
 
 
-def _speech(x: float, y: float, rx: float, ry: float, shape: Shape, speaker: tuple[float, float]) -> np.ndarray:
+def _outline_with_tail(
+    x: float, y: float, rx: float, ry: float, shape: Shape, speaker: tuple[float, float]
+) -> np.ndarray:
     towards = float(np.degrees(np.arctan2((speaker[1] - y) / ry, (speaker[0] - x) / rx)))
     points = oval(0, 0, rx, ry, towards, towards + 360, OUTLINE_POINTS)[:-1]
     if shape == "spiky":

@@ -1,5 +1,6 @@
 import json
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from manga109story.workspace.corrections import Edit
 
 
 def ask(server, path, body=None, **headers):
-    connection = HTTPConnection(*server.server_address)
+    connection = HTTPConnection(*server.server_address, timeout=60)
     headers = {"Content-Type": "application/json"} | {key.replace("_", "-"): value for key, value in headers.items()}
     connection.request("POST" if body else "GET", path, json.dumps(body) if body else None, headers)
     with connection.getresponse() as response:
@@ -133,7 +134,8 @@ def test_the_command_serves_until_interrupted(workspace):
     command = [sys.executable, "-m", "manga109story", "review", "--port", "0", "--no-browser"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=_heed_interrupts) as process:
         try:
-            with urlopen(process.stdout.readline().split()[-1]) as response:
+            assert select.select([process.stdout], [], [], 60)[0], "no address was printed"
+            with urlopen(process.stdout.readline().split()[-1], timeout=30) as response:
                 assert b"Manga109Story" in response.read()
             process.send_signal(signal.SIGINT)
             assert process.wait(30) == 0

@@ -1,15 +1,51 @@
-"""Build the Manga109Story dataset. Each command is the function of the same name here."""
+"""Build the Manga109Story dataset. Each command is the function of the same name here, and `load` opens the result."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
-from manga109story.cli.commands import COMMANDS
-from manga109story.cli.runner import function
+from manga109story.cli.commands import COMMANDS as COMMANDS
+from manga109story.cli.runner import Command, function
 
-__all__ = list(COMMANDS)
+__all__ = [
+    "build",
+    "caption",
+    "clean",
+    "compare",
+    "example",
+    "export",
+    "link",
+    "load",
+    "pack",
+    "remove",
+    "restore",
+    "review",
+    "shards",
+    "show",
+    "status",
+    "unpack",
+    "use",
+]
 
+if TYPE_CHECKING:  # At run time a function's module is imported when it is first used, so that start-up is quick.
+    from manga109story.building.run import build
+    from manga109story.captioning.run import caption
+    from manga109story.comparing.comparison import compare
+    from manga109story.examples.books import example
+    from manga109story.picture import show
+    from manga109story.publishing.clean import clean
+    from manga109story.publishing.export import export
+    from manga109story.publishing.loader import link, load
+    from manga109story.publishing.sets import remove, restore, use
+    from manga109story.publishing.shards import shards
+    from manga109story.publishing.status import status
+    from manga109story.reviewing.server import review
+    from manga109story.sharing.packs import pack, unpack
+else:
+    _FUNCTIONS = COMMANDS | {"load": Command("manga109story.publishing.loader", "open the dataset")}
 
-def __getattr__(name: str) -> Callable[..., Any]:
-    if name not in COMMANDS:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return function(COMMANDS, name)
+    def __getattr__(name: str) -> object:
+        if name not in _FUNCTIONS:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return function(_FUNCTIONS, name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

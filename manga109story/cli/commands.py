@@ -7,7 +7,9 @@ COMMANDS = {
     "build": Command("manga109story.building.run", "build the dataset from Manga109 or your own pages"),
     "caption": Command("manga109story.captioning.run", "write a caption set with a multimodal model"),
     "compare": Command("manga109story.comparing.comparison", "score caption sets against the annotations"),
-    "use": Command("manga109story.publishing.loader", "choose the default caption set"),
+    "use": Command("manga109story.publishing.sets", "choose the default caption set"),
+    "remove": Command("manga109story.publishing.sets", "set a caption set aside"),
+    "restore": Command("manga109story.publishing.sets", "bring back a caption set that was removed"),
     "status": Command("manga109story.publishing.status", "show the books, the caption sets and their coverage"),
     "show": Command("manga109story.picture", "draw a row's panels, order, speakers and mask"),
     "review": Command("manga109story.reviewing.server", "browse and correct the dataset in a local web page"),
@@ -16,5 +18,5 @@ COMMANDS = {
     "shards": Command("manga109story.publishing.shards", "write WebDataset shards for training"),
     "pack": Command("manga109story.sharing.packs", "write a caption set to a file that holds nothing of Manga109"),
     "unpack": Command("manga109story.sharing.packs", "restore a packed caption set on this build"),
-    "clean": Command("manga109story.publishing.status", "free the space that only older builds use"),
+    "clean": Command("manga109story.publishing.clean", "free the space that only older builds use"),
 }

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
@@ -63,6 +64,7 @@ def run(program: str, commands: Mapping[str, Command], arguments: list[str] | No
         print(usage, file=sys.stdout if asked else sys.stderr)
         return DONE if asked else WRONG_USAGE
     try:
+        _check_repeats(rest)
         result = _call(function(commands, name), f"{program} {name}", rest)
     except (Manga109StoryError, OSError) as error:
         print(f"{program}: {error}", file=sys.stderr)
@@ -82,6 +84,20 @@ def run(program: str, commands: Mapping[str, Command], arguments: list[str] | No
     if result is not None:
         print(result)
     return SOME_FAILED if getattr(result, "failures", None) else DONE
+
+
+def _check_repeats(arguments: list[str]) -> None:
+    """Refuse an option that is given values twice, of which the parser would silently keep the last."""
+    options = list(takewhile(lambda word: word != "--", arguments))
+    seen = set()
+    for word, following in zip(options, [*options[1:], "--"], strict=False):
+        if word.startswith("--") and ("=" in word or not following.startswith("--")):
+            name = word.partition("=")[0].replace("_", "-")
+            if name in seen:
+                raise UsageError(
+                    f"{name} is given twice. Give it once. If it takes several values, list them after it."
+                )
+            seen.add(name)
 
 
 def _call(command: Callable[..., Any], title: str, arguments: list[str]) -> Any:

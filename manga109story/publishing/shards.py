@@ -11,7 +11,7 @@ from typing import IO, Any, NamedTuple
 from manga109story import shard_folder
 from manga109story.cli.progress import progress
 from manga109story.errors import Manga109StoryError, UsageError
-from manga109story.publishing.loader import survey
+from manga109story.publishing.coverage import survey
 from manga109story.schema import SPLITS, Page, Split
 from manga109story.shard_format import MAX_PANELS, Shard, ShardManifest, is_url, locate
 from manga109story.storage import files, locks
@@ -105,7 +105,7 @@ def shards(
         raise UsageError(f"Shards are written to a folder, not to {folder}. Write them here, then upload them.")
     folder = Path(locate(folder, ""))
     space = Workspace.open(workspace)
-    with space.locked():
+    with space.reading():
         name = _caption_set(space, captions)
         folder.mkdir(parents=True, exist_ok=True)
         with locks.held(folder / shard_folder.LOCK, f"Another command is writing to {folder}. Wait for it to end."):
@@ -130,10 +130,10 @@ def _caption_set(space: Workspace, asked: str | None) -> str:
     if not written:
         return ANNOTATIONS
     published = survey(space)
-    if published.default == ANNOTATIONS and not published.chosen:
+    if not (published.chosen or published.complete):
         coverage = ", ".join(f"{name} has {published.coverage.get(name, 0)}" for name in written)
         raise UsageError(
-            f"No model-written caption set is the default yet: of {published.pages} pages, {coverage}. "
+            f"No model-written caption set is complete: of {published.pages} pages, {coverage}. "
             f"Finish one with `manga109story caption NAME`, or pass --captions NAME (or --captions {ANNOTATIONS})."
         )
     return published.default

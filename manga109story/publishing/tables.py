@@ -1,64 +1,98 @@
 """Parquet tables: one for each book of each caption set, named by all that went into it.
 
 `datasets` caches by file name, so a changed table must have a new one. Older tables stay for those still reading them.
+A table points at its pictures, which `datasets` opens from the current folder. So it is written once for each path by
+which the workspace is reached.
 """
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from manga109story.publishing.features import arrow_schema, picture_fields
+from manga109story.publishing.features import arrow_schema, picture_fields, stored_row
 from manga109story.schema import Page
 from manga109story.storage import files
+from manga109story.storage.code import code_digest
 from manga109story.workspace import rows
 from manga109story.workspace.folder import Book, Workspace
 
 ROW_GROUP = 1000  # How many rows are in memory at once, here and in a reader.
-EMBEDDED_GROUP = 32  # With images inside, this is about 10 MB, which a streaming reader must fetch for its first row.
 
 
 class Table(NamedTuple):
-    path: Path
+    key: str
     rows: int
+    path: Path
+    """The file whose pictures have absolute paths."""
 
 
 def table(workspace: Workspace, book: Book, name: str, *, write: bool = True) -> Table:
     """A book's table in a caption set. With `write` off it is only counted, and may not exist."""
     contents = [path.read_bytes() if path.exists() else b"" for path in rows.inputs(workspace, book, name)]
-    key = files.digest(files.code_digest(), files.as_text(workspace.root), book.records, name, *contents)
-    path = workspace.root / "tables" / key[:2] / f"{key}.parquet"
-    count = path.with_suffix(".rows")
-    if count.exists() and ((known := int(count.read_bytes())) == 0 or path.exists()):
-        return Table(path, known)
+    key = files.digest(code_digest(__name__), book.records, name, *contents)
+    count, path = _place(workspace, f"{key}.rows"), _table_place(workspace, key, workspace.root)
+    if files.has_content(count):
+        known = int(count.read_bytes())
+        if not (write and known) or files.has_content(path):
+            return Table(key, known, path)
     pages = rows.rows(workspace, book, name)
     if write:
         if pages:
-            write_table(path, pages, workspace.root, embedded=False)
-        files.write(count, str(len(pages)))
-    return Table(path, len(pages))
+            with files.atomic(path) as partial:
+                write_table(partial, pages, lambda _, picture: {"path": _prefix(workspace.root) + picture}, ROW_GROUP)
+        if not files.has_content(count):
+            files.write(count, str(len(pages)))
+    return Table(key, len(pages), path)
 
 
-def write_table(path: Path, pages: Sequence[Page], root: Path, *, embedded: bool) -> None:
-    """Write rows whose pictures are inside the table, or else are pointed at where they lie under `root`."""
+def reached_by(workspace: Workspace, written: Table, route: Path) -> Path:
+    """A table's file for a folder from which the workspace is at the relative path `route`."""
+    path = _table_place(workspace, written.key, route)
+    if files.has_content(path):
+        return path
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    def cell(page: Page, picture: str) -> dict[str, Any]:
-        if embedded:
-            return {"bytes": (root / picture).read_bytes(), "path": page.id + Path(picture).suffix}
-        return {"bytes": None, "path": files.as_text(root / picture)}
+    old, new = _prefix(workspace.root), _prefix(route)
+    with written.path.open("rb") as file:
+        content = pq.ParquetFile(file).read(use_threads=False)
+    for name in picture_fields():
+        cells = [cell and {"path": new + cell["path"].removeprefix(old)} for cell in content[name].to_pylist()]
+        field = content.field(name)
+        content = content.set_column(content.schema.get_field_index(name), field, pa.array(cells, field.type))
+    with files.atomic(path) as partial, partial.open("wb") as file:
+        pq.write_table(content, file, ROW_GROUP)
+    return path
 
-    group = EMBEDDED_GROUP if embedded else ROW_GROUP
-    # Dictionaries, statistics and compression all work through every byte of an embedded JPEG, and gain nothing.
-    plain = {"use_dictionary": False, "write_statistics": False, "compression": "none"} if embedded else {}
-    with (
-        files.atomic(path) as partial,
-        partial.open("wb") as file,
-        pq.ParquetWriter(file, arrow_schema(), **plain) as writer,
-    ):
+
+def write_table(
+    path: Path, pages: Sequence[Page], cell: Callable[[Page, str], dict[str, Any]], group: int, **options: Any
+) -> None:
+    """Write rows, `group` at a time. `cell` gives the `bytes` or `path` of a picture, and `options` are pyarrow's."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    def row(page: Page) -> dict[str, Any]:
+        pictures = {name: cell(page, picture) for name in picture_fields() if (picture := getattr(page, name))}
+        return stored_row(page) | pictures
+
+    with path.open("wb") as file, pq.ParquetWriter(file, arrow_schema(), **options) as writer:
         for start in range(0, len(pages), group):
-            dumped = [
-                page.model_dump() | {name: cell(page, getattr(page, name)) for name in picture_fields()}
-                for page in pages[start : start + group]
-            ]
-            writer.write_table(pa.Table.from_pylist(dumped, arrow_schema()))
+            writer.write_table(pa.Table.from_pylist(list(map(row, pages[start : start + group])), arrow_schema()))
+
+
+def _prefix(route: Path) -> str:
+    return files.as_text(route.as_posix()) + "/"
+
+
+def _table_place(workspace: Workspace, key: str, route: Path) -> Path:
+    return _place(workspace, f"{key}-{files.digest(_prefix(route))[:16]}.parquet")
+
+
+def _place(workspace: Workspace, name: str) -> Path:
+    """Where a file of `tables/` is. What a read-only workspace lacks goes to the user's cache."""
+    path = workspace.root / "tables" / name[:2] / name
+    if path.exists() or workspace.writable:
+        return path
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "manga109story" / name

@@ -120,6 +120,12 @@ def write(path: Path, content: bytes | str, *, synced: bool = False) -> None:
             sync(partial)
 
 
+def update(path: Path, content: str) -> None:
+    """Write a file only if that changes it, which needs no room on the disk otherwise."""
+    if path.is_symlink() or not path.exists() or path.read_bytes() != content.encode():
+        write(path, content)
+
+
 def sync(path: Path) -> None:
     """Wait until a file is on the disk, so that no crash of the machine leaves half of it under its final name."""
     with path.open("r+b") as file:

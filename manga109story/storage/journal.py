@@ -12,14 +12,15 @@ from manga109story.errors import Manga109StoryError, first_fault
 Entry = TypeVar("Entry", bound=BaseModel)
 
 
-def append(path: Path, *entries: BaseModel) -> None:
+def append(path: Path, *entries: BaseModel, synced: bool = True) -> None:
     """Add entries. Each starts with a line break, so that a line cut off by a crash cannot swallow it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with path.open("ab") as file:
             file.write(b"".join(b"\n" + entry.model_dump_json().encode() for entry in entries))
             file.flush()
-            os.fsync(file.fileno())
+            if synced:
+                os.fsync(file.fileno())
     except OSError as error:
         error.filename = str(path)  # A failed write does not say where.
         raise

@@ -1,5 +1,6 @@
 """Keeping two commands from changing one thing at once. A lock ends with its process, however that ends."""
 
+import errno
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,6 +25,13 @@ def held(path: Path, busy: str, *, wait: bool = False) -> Iterator[None]:
             raise Manga109StoryError(busy) from None
         print(busy, file=sys.stderr)
         lock.acquire()
+    except OSError as error:
+        if error.errno != errno.ENOLCK:
+            raise
+        raise Manga109StoryError(
+            f"{path} cannot be locked, because its file system gives no locks. On NFS, have the lock service started "
+            "or mount with `-o local_lock=flock`. Or use a folder on another disk."
+        ) from None
     try:
         yield
     finally:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Self, TypeVar
@@ -16,10 +16,14 @@ from manga109story.storage import files, locks
 
 FORMAT = 1
 MARKER = "workspace.json"
+LOCK = "workspace.lock"
+DEFAULT_NAME = "manga109story-data"
+LINK = Path("manga109story", ".huggingface.yaml")  # What `load_dataset("manga109story")` reads in the current folder.
+LINK_HEADER = "# Written by manga109story for the workspace "
 
 WorkspaceOption = Annotated[
     Path | str | None,
-    tyro.conf.arg(help="The workspace, if not $MANGA109STORY_WORKSPACE or else ./manga109story-data."),
+    tyro.conf.arg(help="The workspace, if not $MANGA109STORY_WORKSPACE or else the nearest manga109story-data."),
 ]
 Stored = TypeVar("Stored", bound=BaseModel)
 
@@ -46,13 +50,44 @@ def load(path: Path, kind: type[Stored]) -> Stored:
         raise Manga109StoryError(f"{path} is damaged ({first_fault(error)}). Restore it from a copy.") from None
 
 
+def link_header(route: Path) -> str:
+    """A link's first line, for the workspace at this path, absolute or from the linked folder."""
+    return f"{LINK_HEADER}{json.dumps(files.as_text(route))}\n"
+
+
+def linked_workspace(folder: Path) -> Path | None:
+    """The workspace that a folder's link serves, if it has a link."""
+    try:
+        with (folder / LINK).open(encoding="utf-8") as file:
+            route = json.loads(file.readline().removeprefix(LINK_HEADER))
+        return (folder / os.fsdecode(str(route).encode())).resolve()
+    except (OSError, ValueError):
+        return None
+
+
+def _nearest() -> Path | None:
+    """The workspace of the current folder, or of the nearest one above it: its own, or else the one it links to."""
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        for root in (folder / DEFAULT_NAME, linked_workspace(folder)):
+            if root and os.access(root / MARKER, os.F_OK):
+                return root
+        if all(os.access(folder / name, os.F_OK) for name in (MARKER, "build.json", "records")):  # We are inside one.
+            return folder
+    return None
+
+
 @dataclass(frozen=True)
 class Workspace:
     root: Path
 
     @classmethod
     def open(cls, path: Path | str | None = None, *, create: bool = False) -> Self:
-        root = files.named(path or os.environ.get("MANGA109STORY_WORKSPACE") or "manga109story-data").resolve()
+        """Open the named workspace, or else the nearest. With `create`, that is the current folder's own.
+
+        A build from new sources replaces the dataset, so it must not take the workspace of a folder above.
+        """
+        named = path or os.environ.get("MANGA109STORY_WORKSPACE")
+        root = files.named(named or (None if create else _nearest()) or DEFAULT_NAME).resolve()
         if "::" in str(root):
             raise Manga109StoryError(f"datasets cannot load from {root}, as it holds '::'. Pass another --workspace.")
         marker = root / MARKER
@@ -68,10 +103,19 @@ class Workspace:
         check_format(root, "workspace", load(marker, Versioned).format, FORMAT)
         return cls(root)
 
+    @property
+    def writable(self) -> bool:
+        return all(os.access(path, os.W_OK) for path in (self.root, self.root / LOCK) if path.exists())
+
     def locked(self) -> AbstractContextManager[None]:
         """Hold the right to change the build, the tables and the links. Re-entrant; other commands wait."""
-        busy = f"Waiting for another command that is using {self.root}"
-        return locks.held(self.root / "workspace.lock", busy, wait=True)
+        if not self.writable:
+            raise Manga109StoryError(f"{self.root} is read-only, and this command changes it. Work in a copy of it.")
+        return locks.held(self.root / LOCK, f"Waiting for another command that is using {self.root}", wait=True)
+
+    def reading(self) -> AbstractContextManager[None]:
+        """Keep other commands from changing the workspace, unless it is read-only and so cannot be locked."""
+        return self.locked() if self.writable else nullcontext()
 
     def store(self, folder: str, content: bytes, suffix: str) -> str:
         """Keep content once, named by its digest, and repair a damaged copy. Returns its path in the workspace."""

@@ -1,7 +1,9 @@
 import gc
+import os
 import subprocess
 import sys
 from importlib.metadata import version
+from pathlib import Path
 
 import pytest
 
@@ -38,3 +40,33 @@ def test_a_function_leaves_the_collector_as_it_found_it(workspace):
     with pytest.raises(Manga109StoryError, match="There is no file"):
         manga109story.unpack("absent.pack")
     assert gc.get_threshold() == before
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["status", "--workspace", "a", "--workspace", "b"],
+        ["status", "--workspace=a", "--workspace", "b"],
+        ["build", "m", "--test-books", "A", "--test_books", "B"],
+    ],
+)
+def test_an_option_given_twice_is_refused(arguments, capsys):
+    assert main(arguments) == 2
+    assert "is given twice" in capsys.readouterr().err
+
+
+def test_a_type_checker_sees_every_function_and_its_parameters(tmp_path):
+    api = pytest.importorskip("mypy.api")
+    assert set(manga109story.__all__) == {*manga109story.COMMANDS, "load"}
+    lines = [f"reveal_type(manga109story.{name})" for name in manga109story.__all__]
+    lines += ["manga109story.build(workers='two')", "manga109story.biuld"]
+    (tmp_path / "user.py").write_text("\n".join(["import manga109story", *lines]))
+    # Other packages are left out, since reading them takes a minute.
+    settings = (
+        f"mypy_path = {Path(manga109story.__file__).parents[1]}\nno_site_packages = True\nfollow_imports = silent"
+    )
+    (tmp_path / "mypy.ini").write_text(f"[mypy]\n{settings}\ncache_dir = {os.devnull}")
+    out = api.run(["--config-file", str(tmp_path / "mypy.ini"), str(tmp_path / "user.py")])[0]
+    assert out.count('Revealed type is "def (') == len(manga109story.__all__), out
+    assert 'Argument "workers" to "build" has incompatible type' in out
+    assert 'no attribute "biuld"' in out

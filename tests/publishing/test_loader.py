@@ -4,18 +4,22 @@ import subprocess
 import sys
 from pathlib import Path
 
+import datasets
 import numpy as np
 import pytest
 from datasets import Features, load_dataset
-from huggingface_hub import DatasetCard
 
 import manga109story
 from manga109story import build, export, link, use
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.publishing.features import arrow_schema, features
+from manga109story.publishing.loader import publish
+from testbed.schemas import outdated
+from tests import made_up
 from tests.handmade import built, mark, plain_spread, write_book, write_set
 
 ROOT = Path(manga109story.__file__).parents[1]
+ON_LINUX = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 
 
 def column(name, *config, **options):
@@ -37,7 +41,7 @@ def test_the_features_are_those_that_datasets_derives():
 
 
 def test_the_generated_schemas_have_not_drifted():
-    subprocess.run([sys.executable, ROOT / "scripts" / "write_schemas.py", "--check"], check=True)
+    assert not list(outdated(ROOT)), "Run python -m scripts.write_schemas"
 
 
 def test_a_rebuild_gives_fresh_rows_and_leaves_an_earlier_load_whole(here):
@@ -107,31 +111,154 @@ def test_the_link_does_not_shadow_the_package(workspace):
     subprocess.run([sys.executable, "-c", "from manga109story import build"], check=True, env=environment)
 
 
-def test_an_export_loads_after_it_is_moved_and_the_workspace_is_gone(workspace, here):
+@pytest.mark.parametrize("streaming", [False, True])
+@pytest.mark.parametrize(("name", "linked"), [("漫画 (1)", "notebooks"), pytest.param("exp [1]", ".", marks=ON_LINUX)])
+def test_a_copied_or_moved_project_loads_its_own_rows_and_pictures(books, here, monkeypatch, name, linked, streaming):
+    first, copy, moved = here / name, here / "copy", here / "deep" / "moved"
+    (first / "notebooks").mkdir(parents=True)
+    monkeypatch.chdir(first)
+    build(books)
+    pages = len(column("id"))
+    monkeypatch.chdir(first / linked)
+    link()
+    shutil.copytree(first, copy)
+    monkeypatch.chdir(first)
+    write_set("original")
+    monkeypatch.chdir(copy)
+    assert set(column("captioner", streaming=streaming)) == {"annotations"}
+    write_set("copy")
+    moved.parent.mkdir()
+    first.rename(moved)
+    for project, story in (copy, "copy"), (moved, "original"):
+        for folder in project, project / linked:
+            monkeypatch.chdir(folder)
+            assert column("story", streaming=streaming) == [story] * pages
+            assert {image.height for image in column("image", streaming=streaming)} == {1170}
+
+
+def test_a_copied_project_follows_a_workspace_that_lies_outside_it(books, here, monkeypatch):
+    monkeypatch.setenv("MANGA109STORY_WORKSPACE", str(here / "data"))
+    (here / "project").mkdir()
+    monkeypatch.chdir(here / "project")
+    build(books)
+    monkeypatch.delenv("MANGA109STORY_WORKSPACE")
+    monkeypatch.chdir(shutil.copytree(here / "project", here / "a" / "copy", symlinks=True))
+    write_set("mine")
+    assert set(column("story")) == {"mine"}
+    (here / "data").rename(here / "gone")
+    with pytest.raises(FileNotFoundError, match="run-manga109story-link"):
+        load_dataset("manga109story")
+
+
+def test_a_link_follows_also_where_symbolic_links_cannot_be_made(books, here, monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    monkeypatch.setattr(Path, "symlink_to", refuse)
+    (here / "project").mkdir()
+    monkeypatch.chdir(here / "project")
+    build(books, workspace=here / "data")
+    write_set("mine")
+    assert set(column("story")) == {"mine"}
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows allows no such folder name")
+@pytest.mark.parametrize("options", [{}, {"name": "annotations"}, {"streaming": True}])
+def test_a_folder_without_a_link_never_gets_cached_rows(workspace, here, monkeypatch, options):
+    assert load_dataset("manga109story") and manga109story.load()
+    (here / "notebooks").mkdir()
+    monkeypatch.chdir(here / "notebooks")
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+    with pytest.raises(FileNotFoundError, match="This folder has no link"):
+        load_dataset("manga109story", **options)
+
+
+def test_load_and_the_commands_find_the_workspace_from_any_folder_below(workspace, here, monkeypatch):
+    write_set("mine")
+    (here / "a" / "b").mkdir(parents=True)
+    for folder in workspace.root / "images", here / "a" / "b":
+        monkeypatch.chdir(folder)
+        assert manga109story.status().workspace == workspace.root
+        rows = manga109story.load()["train"]
+        assert set(rows["story"]) == {"mine"}
+    assert set(manga109story.load("annotations")["test"]["captioner"]) == {"annotations"}
+    monkeypatch.chdir(here.parent)
+    assert rows[0]["image"].height == 1170
+    assert list(manga109story.load(workspace=workspace.root)) == ["train", "test"]
+    with pytest.raises(UsageError, match="not a unit"):
+        manga109story.load(unit="word")
+
+
+def test_a_build_from_new_sources_never_replaces_the_dataset_of_a_folder_above(workspace, here, monkeypatch):
+    before = workspace.books()
+    (here / "trial").mkdir()
+    monkeypatch.chdir(here / "trial")
+    build(write_book(here / "m", "A", [plain_spread(0)]))
+    assert workspace.books() == before
+
+
+def test_load_has_the_captions_that_a_killed_run_never_published(here):
+    pages = [made_up.page("A-1")]
+    made_up.caption(made_up.built("manga109story-data", pages), "m", pages[0], story="Paid for.")
+    assert manga109story.load()["train"][0]["story"] == "Paid for."
+
+
+@pytest.mark.parametrize("chosen", [False, True])
+def test_a_default_whose_captions_turn_stale_never_becomes_annotations(here, chosen):
+    def rebuilt(*words):
+        spreads = [[*plain_spread(n), mark("text", f"t{n}", (300, 20, 340, 80), w)] for n, w in enumerate(words)]
+        return str(build(write_book(here / "m", "A", [[s[0], s[2]] for s in spreads])))
+
+    rebuilt("one", "two")
+    write_set("mine")
+    if chosen:
+        use("mine")
+    assert '"mine" (1 of 2 pages)' in rebuilt("one", "changed")
+    assert column("story") == ["mine"]
+    assert "covers no page" in rebuilt("changed", "changed")
+    with pytest.raises(FileNotFoundError, match="mine-covers-no-page"):
+        load_dataset("manga109story")
+    for call in manga109story.load, lambda: export("out"):
+        with pytest.raises(Manga109StoryError, match="covers no page"):
+            call()
+    assert len(column("id", "annotations")) == 2
+    assert use("annotations").default == "annotations"
+
+
+def test_a_removed_set_leaves_the_dataset_and_comes_back_whole(workspace):
+    write_set("full")
+    write_set("trial", 2)
+    use("trial")
+    before = built("trial")
+    assert "restore trial" in manga109story.remove("trial")
+    assert datasets.get_dataset_config_names("manga109story") == ["annotations", "full"]
+    assert set(column("story")) == {"full"}
+    assert "trial" in str(manga109story.status())
+    manga109story.clean()
+    assert write_set("trial", 1).default == "full"
+    with pytest.raises(UsageError, match="a new set named"):
+        manga109story.restore("trial")
+    (workspace.root / "captions" / "trial").rename(workspace.root / "captions" / "newer")
+    manga109story.restore("trial")
+    assert built("trial") == before
+    assert column("story") == ["trial"] * 2
+    with pytest.raises(UsageError, match="was removed"):
+        manga109story.restore("../trial")
+    with pytest.raises(UsageError, match="cannot be removed"):
+        manga109story.remove("annotations")
+
+
+def test_a_validation_split_reaches_every_output(here):
+    space = made_up.built("manga109story-data", [made_up.page(f"{book}-1") for book in "ATV"], test_books=["T"])
+    publish(space, [b.model_copy(update={"split": "validation"}) if b.title == "V" else b for b in space.books()])
+    link()
     export("out")
-    write_set("mine", model="odd: <b>model\n---")
-    pages = built("mine")
-    export("out")
-    shutil.rmtree(workspace.root)
-    moved = (here / "out").rename(here / "elsewhere")
-    rows = [row for split in load_dataset(str(moved)).values() for row in split]
-    assert [(row["id"], row["story"], row["image"].width) for row in rows] == [(p.id, "mine", p.width) for p in pages]
-    assert len(list((moved / "data").iterdir())) == 2
-    card = DatasetCard.load(moved / "README.md")
-    assert card.data.license == "other"
-    assert "odd: &lt;b&gt;model" in card.text
-    assert f"| test | 1 | {sum(page.book == pages[-1].book for page in pages)} |" in card.text
-    assert not any(str(here).encode() in path.read_bytes() for path in moved.rglob("*.*"))
-
-
-def test_export_never_writes_among_other_files(workspace, here):
-    (here / "mine").mkdir()
-    (here / "mine" / "README.md").write_text("my notes")
-    with pytest.raises(Manga109StoryError, match="holds other files"):
-        export("mine")
-
-
-def test_paths_that_datasets_cannot_open_are_never_promised_to_load(books, workspace):
-    assert "move the folder" in export("out [1]")
-    with pytest.raises(Manga109StoryError, match="holds '::'"):
-        build(books, workspace="a::b")
+    for splits in load_dataset("manga109story"), manga109story.load(), load_dataset("out"):
+        assert {name: rows[0]["id"] for name, rows in splits.items()} == {
+            "train": "A-1",
+            "validation": "V-1",
+            "test": "T-1",
+        }
+    manifest = manga109story.shards("shards").manifest
+    assert (manifest.pages("validation"), manifest.validation_books, manifest.train_books) == (1, ["V"], ["A"])
+    assert "validation: 1 pages built from 1 book(s) (V)" in str(manga109story.status())

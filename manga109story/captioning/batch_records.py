@@ -27,6 +27,8 @@ class OpenBatch(Record):
     tickets: list[Ticket]
     held: float
     """The most that it may cost."""
+    results: list[str] = []
+    """The ids of its output and error files. Once they are collected it has no tickets, and only files to delete."""
 
 
 def paths(workspace: Workspace, name: str) -> list[Path]:
@@ -38,11 +40,20 @@ def path(workspace: Workspace, name: str, batch: OpenBatch) -> Path:
 
 
 def open_batches(workspace: Workspace, name: str) -> list[OpenBatch]:
-    return [load(each, OpenBatch) for each in paths(workspace, name)]
+    return [batch for batch in _all(workspace, name) if batch.tickets]
+
+
+def undeleted(workspace: Workspace, name: str, base_url: str) -> list[OpenBatch]:
+    """The collected batches that still have files at this service."""
+    return [batch for batch in _all(workspace, name) if not batch.tickets and batch.base_url == base_url]
 
 
 def save(workspace: Workspace, name: str, batch: OpenBatch) -> None:
     files.write(path(workspace, name, batch), batch.model_dump_json())
+
+
+def _all(workspace: Workspace, name: str) -> list[OpenBatch]:
+    return [load(each, OpenBatch) for each in paths(workspace, name)]
 
 
 def _folder(workspace: Workspace, name: str) -> Path:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
-from manga109story.captioning import ledger, questions, reply
+from manga109story.captioning import ledger, prompt, questions, reply
 from manga109story.captioning.attempts import Attempt
 from manga109story.captioning.job import Job
 from manga109story.captioning.selection import Task
@@ -28,7 +28,7 @@ def caption_page(job: Job, asker: Asker, task: Task) -> None:
     if job.settings.per_panel:
         _panel_by_panel(job, asker, task)
         return
-    question = questions.about_page(task.page, job.settings, job.memory.local)
+    question = questions.about_page(task.page, job.settings, job.memory.local, task.earlier)
     image = _image(job, task, questions.page_image, job.settings)
     keep = partial(ledger.store_page, job, task.ticket)
     asker.ask(replace(question, jpeg=image), keep, partial(ledger.store_failure, job, task.ticket))
@@ -42,11 +42,11 @@ def _panel_by_panel(job: Job, asker: Asker, task: Task) -> None:
     captions: list[str] = []
 
     def keep_panel(key: str, answer: Answer) -> Attempt:
-        known[key] = reply.read_sentences(answer)
+        known[key] = reply.read_sentences(answer, job.settings.template)
         return ledger.store_attempt(job, task.ticket, answer, question=key, text=known[key])
 
     def keep_story(answer: Answer) -> None:
-        written = reply.Reply(captions, reply.read_sentences(answer), flags=None)
+        written = reply.Reply(captions, reply.read_sentences(answer, prompt.built_in("story")), flags=None)
         ledger.store_caption(job, task.ticket, written, [*parts, answer])
 
     for panel in page.panels:

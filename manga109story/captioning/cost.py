@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from manga109story.captioning import attempts
@@ -34,6 +35,11 @@ def spent(workspace: Workspace, name: str) -> Spent:
         input_tokens, output_tokens = input_tokens + used[0], output_tokens + used[1]
         money += prices.of(*used, batch=bool(reply.batch)) if prices else 0
     return Spent(input_tokens, output_tokens, money if prices else None)
+
+
+def unconfirmed_path(workspace: Workspace, name: str) -> Path:
+    """The record of the requests that may have been billed, and left no usage."""
+    return caption_sets.folder(workspace, name) / "unconfirmed.jsonl"
 
 
 def paid(workspace: Workspace, name: str) -> Iterator[Caption | Attempt]:

@@ -1,6 +1,7 @@
 """One run on one set: its model, settings and destination, from the options and from what the set remembers."""
 
 import math
+import re
 import threading
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,10 +10,11 @@ from typing import Annotated, Any
 from manga109story import llm
 from manga109story.captioning import batch_records, cost
 from manga109story.captioning.memory import Memory, recall, remember
+from manga109story.captioning.questions import PAGE_TOKENS
 from manga109story.captioning.settings import Settings, differences, settle
 from manga109story.errors import UsageError
 from manga109story.llm.address import Address, from_environment, plain_url
-from manga109story.llm.budget import Budget, Earlier, Prices
+from manga109story.llm.budget import Budget, Earlier, Prices, is_metered
 from manga109story.llm.options import CONCURRENCY, TIMEOUT, SendingOptions, ServerOptions, flag
 from manga109story.storage import files
 from manga109story.workspace import caption_sets
@@ -20,6 +22,7 @@ from manga109story.workspace.caption_sets import Caption, CaptionSet
 from manga109story.workspace.folder import Workspace
 
 MOST_CONCURRENCY = 1000  # Each request has a thread and a socket, of which many systems allow 1,024.
+OLLAMA_CLOUD = re.compile(r":(\S*-)?cloud\Z")
 
 
 class CaptionOptions(SendingOptions, total=False):
@@ -58,21 +61,38 @@ class Job:
     concurrency: int
     timeout: float
 
+    @property
+    def leaves_this_machine(self) -> bool:
+        """Ollama on this machine passes a model such as gemma3:27b-cloud on to its hosted service."""
+        return self.address is not None and (not self.address.on_this_machine or bool(OLLAMA_CLOUD.search(self.model)))
+
     def save(self) -> None:
         remember(self.workspace, self.name, self.memory)
-        if not self.pinned:
-            caption_sets.create(self.workspace, self.name, self.model, self.settings.model_dump())
+        stored, settings = caption_sets.model_set(self.workspace, self.name), self.settings.model_dump()
+        if not (stored and self.pinned):
+            caption_sets.create(self.workspace, self.name, self.model, settings)
+        elif stored.settings.get("max_tokens") != self.settings.max_tokens:
+            changed = stored.model_copy(update={"settings": settings}).model_dump_json(indent=2)
+            files.write(caption_sets.folder(self.workspace, self.name) / "set.json", changed)
 
     def budget(self) -> Budget:
         """The set's budget, less what it has used."""
         largest = unmetered = 0
         for reply in cost.paid(self.workspace, self.name):
             largest = max(largest, reply.input_tokens or 0)
-            if isinstance(reply, Caption) and not reply.input_tokens:
+            if is_metered(reply):
+                continue
+            if isinstance(reply, Caption):
                 unmetered += len(reply.panels) + 1 if self.settings.per_panel else 1
+            elif reply.text:
+                unmetered += 1
         spent = cost.spent(self.workspace, self.name).money or 0.0
         in_batches = sum(batch.held for batch in batch_records.open_batches(self.workspace, self.name))
-        return Budget(self.memory.budget, self.memory.prices, Earlier(spent, in_batches, largest, unmetered))
+        earlier, record = (
+            Earlier(spent, in_batches, largest, unmetered),
+            cost.unconfirmed_path(self.workspace, self.name),
+        )
+        return Budget(self.memory.budget, self.memory.prices, earlier, record)
 
 
 def plan(workspace: Workspace, name: str, options: CaptionOptions) -> Job:
@@ -119,7 +139,7 @@ def _pace(options: SendingOptions) -> tuple[int, float]:
 
 def _holds_replies(workspace: Workspace, name: str) -> bool:
     usable = (reply for reply in cost.paid(workspace, name) if not getattr(reply, "failure", None))
-    return next(usable, None) is not None or bool(batch_records.paths(workspace, name))
+    return next(usable, None) is not None or bool(batch_records.open_batches(workspace, name))
 
 
 def _destination(memory: Memory, options: ServerOptions) -> tuple[Memory, Address | None]:
@@ -160,7 +180,10 @@ def _model(stored: CaptionSet | None, given: str | None, memory: Memory) -> tupl
 
 
 def _check_unchanged(stored: CaptionSet, model: str, settings: Settings, was: str | None, folder: str | None) -> None:
-    found = differences(settle(stored.settings, {}), settings)
+    before = settle(stored.settings, {})
+    if (settings.max_tokens or 0) > (before.max_tokens or PAGE_TOKENS):  # Pages that were cut off need a way on.
+        before = before.model_copy(update={"max_tokens": settings.max_tokens})
+    found = differences(before, settings)
     if model != stored.model:
         found.insert(0, f"--model: {stored.model} before, {model} now")
     elif was and folder != was and Path(was).is_dir():

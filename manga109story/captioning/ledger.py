@@ -21,7 +21,7 @@ _locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
 def store_page(job: Job, ticket: Ticket, answer: Answer, batch: str | None = None) -> None:
     """Store the reply for a whole page, or raise `Rejected`."""
-    store_caption(job, ticket, read_page(answer, len(ticket.panels)), [answer], batch)
+    store_caption(job, ticket, read_page(answer, len(ticket.panels), job.settings.template), [answer], batch)
 
 
 def store_caption(

@@ -10,12 +10,13 @@ from queue import Empty, SimpleQueue
 
 from manga109story import llm
 from manga109story.captioning.job import Job
+from manga109story.captioning.reply import Malformed
 from manga109story.captioning.report import Report, pages
 from manga109story.captioning.selection import Task
 from manga109story.cli.progress import progress
 from manga109story.errors import Manga109StoryError
 from manga109story.llm.asker import Asker
-from manga109story.llm.faults import Refused, Rejected, Unusable
+from manga109story.llm.faults import Refused, Rejected
 from manga109story.llm.retry import Cancelled
 
 FIRST_FAILURES = 5  # So many failures before any success mean that the model cannot do the job.
@@ -29,8 +30,12 @@ def run(job: Job, work: Callable[[Job, Asker, Task], None], tasks: Iterator[Task
     """Call `work` for each task. It stores what it gets, and raises `Rejected` for a page that failed."""
     source = job.model if job.address else job.memory.model_folder or job.model
     concurrency = job.concurrency if job.address else 1
-    with closing(llm.connect(source, job.address, job.timeout)) as model, progress("Captioning", total) as advance:
-        asker = Asker(model, job.budget(), concurrency)
+    with (
+        closing(llm.connect(source, job.address, job.timeout)) as model,
+        closing(job.budget()) as budget,
+        progress("Captioning", total) as advance,
+    ):
+        asker = Asker(model, budget, concurrency)
         workers = _Workers(job, partial(work, job, asker), report, advance)
         try:
             workers.run_all(tasks, concurrency)
@@ -122,9 +127,9 @@ class _Workers:
     def _stop_if_failing(self) -> None:
         if self._keeps_failing():
             which = "first" if self._never_worked() else "last"
-            advice = self._advice() or "Fix the cause, then run this again."
+            advice = self._advice() or f"Fix the cause, then run this again. The last was: {self._streak[-1]}"
             raise Manga109StoryError(f"Stopped, because the {which} {pages(len(self._streak))} all failed. {advice}")
 
     def _advice(self) -> str | None:
-        unusable = any(isinstance(fault, Unusable) for fault in self._streak)
+        unusable = any(isinstance(fault, Malformed) for fault in self._streak)
         return PER_PANEL_ADVICE if unusable and self._never_worked() and not self._job.settings.per_panel else None

@@ -39,13 +39,13 @@ class DryRun:
 def dry_run(job: Job, selection: Selection) -> DryRun:
     if not (total := selection.count()):
         return DryRun("No page is left to ask about.")
-    page, root = next(selection.tasks()).page, job.workspace.root
+    (page, _, earlier), root = next(selection.tasks()), job.workspace.root
     if not job.settings.per_panel:
         image = questions.page_image(root, page, job.settings)
     else:
         image = questions.panel_image(root, page, page.panels[0].box) if page.panels else b""
-    question = replace(questions.all_about(page, job.settings, job.memory.local)[0], jpeg=image)
-    dialect = job.memory.dialect or (Dialect.of(job.address) if job.address else Dialect(form=None))
+    question = replace(questions.all_about(page, job.settings, job.memory.local, earlier)[0], jpeg=image)
+    dialect = job.memory.dialect or (Dialect.of(job.address) if job.address else Dialect(form=None, no_store=False))
     body = json.loads(request_body(job.model, question, dialect))
     return DryRun(estimate(job, selection, total), page.id, body, question.text)
 
@@ -74,7 +74,7 @@ def estimate(job: Job, selection: Selection, total: int) -> str:
 def confirm(job: Job, selection: Selection, yes: bool) -> int:
     """The number of pages to ask about. Returns only if they stay on this machine, or the user agrees to send them."""
     total = selection.count()
-    if total and job.address and not job.address.on_this_machine:
+    if total and job.leaves_this_machine:
         print(estimate(job, selection, total), file=sys.stderr)
         if not yes:
             _ask_user()

@@ -1,5 +1,7 @@
 """The questions that caption a page: one for all of it, or one for each panel and then one for the story."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +12,11 @@ from PIL import Image
 from manga109story import geometry
 from manga109story.annotate import panel_numbers
 from manga109story.captioning import prompt, reply
+from manga109story.captioning.attempts import Attempt
 from manga109story.captioning.settings import PAPER, Settings
 from manga109story.geometry import Box
 from manga109story.llm.chat import Question
-from manga109story.llm.faults import Rejected
+from manga109story.llm.faults import CUT_OFF, TOO_LONG, Rejected
 from manga109story.schema import Page, Panel
 
 LONGEST_SIDE = 2048  # Pixels. Services shrink anything larger themselves.
@@ -27,19 +30,26 @@ STORY_TOKENS = 96
 CAPTION_TOKENS = 70  # The likely length of one, for estimates.
 
 
-def about_page(page: Page, settings: Settings, local: bool = False) -> Question:
+def about_page(page: Page, settings: Settings, local: bool = False, earlier: Sequence[Attempt] = ()) -> Question:
     """Each question comes without its image, which is enough to price it."""
     scale, count = _scale(page.width, page.height), len(page.panels)
     likely = CAPTION_TOKENS * (count + 2)
-    return _question(
+    question = _question(
         _text(settings, prompt.variables(page, scale)),
         settings,
         2 * likely if local else PAGE_TOKENS,  # A small local model may loop, and take minutes to reach the limit.
         schema=reply.schema(count),
         pixels=page.width * page.height * scale**2,
         likely_tokens=likely,
-        reminder=f"Give only the JSON, with each of the numbers 1 to {count} exactly once.",
+        reminder=f"Give only the JSON, with each of the numbers 1 to {count} exactly once. Be brief.",
     )
+    # The limit that failed before would fail again. A server lowers it by itself, but not in a batch.
+    for attempt in () if local else earlier:
+        if (attempt.failure or "").startswith(CUT_OFF):
+            question = question.with_more_room()
+        elif (attempt.failure or "").startswith(TOO_LONG) and attempt.batch:
+            question = replace(question, max_tokens=max(question.max_tokens // 2, min(question.max_tokens, likely)))
+    return question
 
 
 def about_panel(page: Page, panel: Panel, settings: Settings) -> Question:
@@ -52,10 +62,10 @@ def about_story(captions: list[str], settings: Settings) -> Question:
     return _question(text, settings, STORY_TOKENS, likely_tokens=STORY_TOKENS)
 
 
-def all_about(page: Page, settings: Settings, local: bool = False) -> list[Question]:
+def all_about(page: Page, settings: Settings, local: bool = False, earlier: Sequence[Attempt] = ()) -> list[Question]:
     """Everything that a page is asked, with stand-ins for the captions that its story is made from."""
     if not settings.per_panel:
-        return [about_page(page, settings, local)]
+        return [about_page(page, settings, local, earlier)]
     stand_ins = ["word " * (PANEL_TOKENS // 2)] * len(page.panels)
     return [*(about_panel(page, panel, settings) for panel in page.panels), about_story(stand_ins, settings)]
 

@@ -5,18 +5,14 @@ from typing import Annotated, Any, NamedTuple, get_args
 
 from pydantic import AfterValidator, BaseModel
 
+from manga109story.captioning import junk
+from manga109story.captioning.prompt import REPLY_FORM, built_in
 from manga109story.llm.chat import Answer
-from manga109story.llm.faults import Refused, Unusable
+from manga109story.llm.faults import CUT_OFF, Refused, Unusable, check_answered
 from manga109story.llm.json_reply import QUOTED, excerpt, read_json
 from manga109story.schema import Flag
 
 WHOLE_SENTENCES = re.compile(r""".*(?:[^\d\W][.!?]+["'”」]?(?=\s|\Z)|[。！？][」』]?)""", re.DOTALL)
-REFUSAL = re.compile(
-    r"\W*+((I['’]m|I am) (sorry|afraid)|sorry|I apologi[sz]e|unfortunately)?\W*+(but )?"
-    r"I(['’]m| am)? (can['’]?t|cannot|won['’]t|will not|unable to|not able to) "
-    r"(help|assist|comply|describe|provide|process|analy[sz]e|fulfil|do that|create|generate|caption)",
-    re.IGNORECASE,
-)
 # Servers that enforce no schema let a model name the flags in its own words.
 FLAG_WORDS: dict[Flag, str] = {
     "sexual": "sex|nud|naked|erotic|nsfw|explicit(?!.violen)|adult|porn|性的|裸|ヌード",
@@ -24,6 +20,10 @@ FLAG_WORDS: dict[Flag, str] = {
 }
 NO_FLAG = re.compile(r"(no|not|none|false|safe|n/a)(\b|_)|なし|\Z")
 NEGATED = re.compile(r"non.?(sex|violen)\w*")
+
+
+class Malformed(Unusable):
+    """The model wrote an answer, and a stronger one would have written it better."""
 
 
 class Reply(NamedTuple):
@@ -64,39 +64,53 @@ def schema(count: int) -> dict[str, Any]:
     )
 
 
-def read_page(answer: Answer, count: int) -> Reply:
-    _check_given(answer)
-    if answer.cut_off:
-        raise Unusable("the reply was cut off at the token limit")
+def read_page(answer: Answer, count: int, template: str | None = None) -> Reply:
+    """A reply in JSON for a page of `count` panels. `template` is the prompt, if it was not the default one."""
+    check_answered(answer)
+    if '"panels"' not in answer.text:
+        _check_not_refused([answer.text])
+    # Constrained output can run on in whitespace to the limit, after a complete object.
+    if answer.cut_off and not answer.text.rstrip("` \t\r\n").endswith("}"):
+        raise Malformed(CUT_OFF)
     try:
         form = read_json(answer.text, _Form)
     except ValueError as error:
-        raise Unusable(str(error)) from None
+        raise Malformed(CUT_OFF if answer.cut_off else str(error)) from None
     panels = sorted(form.panels, key=lambda panel: panel.number)
+    captions, prompt = [panel.caption for panel in panels], (template or built_in("numbered")) + REPLY_FORM
+    _check_not_refused([*captions, form.story])
     _check_numbers([panel.number for panel in panels], count)
-    return Reply([panel.caption for panel in panels], form.story, _flags(form.flags))
+    _check_not_copied(captions, prompt)
+    _check_not_copied([form.story], prompt)
+    return Reply(captions, form.story, _flags(form.flags))
 
 
-def read_sentences(answer: Answer) -> str:
+def read_sentences(answer: Answer, template: str | None = None) -> str:
     """A reply in plain text. Weak models run on, so of one that was cut off the whole sentences are kept."""
-    _check_given(answer)
+    check_answered(answer)
     text = answer.text
+    _check_not_refused([text])
     if answer.cut_off:
         whole = WHOLE_SENTENCES.match(text)
         if not whole:
-            raise Unusable("the reply was cut off at the token limit")
+            raise Malformed(CUT_OFF)
         text = whole[0]
     try:
-        return " ".join(_words(text).split())
+        text = " ".join(_words(text).split())
     except ValueError:
-        raise Unusable("the reply holds no words") from None
+        raise Malformed("the reply holds no words") from None
+    _check_not_copied([text], template or built_in("panel"))
+    return text
 
 
-def _check_given(answer: Answer) -> None:
-    if answer.refusal or (REFUSAL.match(answer.text) and '"panels"' not in answer.text):
-        raise Refused(f"the model refused: {excerpt(answer.refusal or answer.text)}")
-    if not answer.text and not answer.cut_off:
-        raise Unusable("the reply was empty")
+def _check_not_refused(texts: list[str]) -> None:
+    if refusal := next(filter(junk.is_refusal, texts), None):
+        raise Refused(f"the model refused: {excerpt(refusal)}")
+
+
+def _check_not_copied(texts: list[str], template: str) -> None:
+    if copy := junk.copied(texts, template):
+        raise Malformed(f"the reply repeats the prompt instead of describing the picture: {excerpt(copy)}")
 
 
 def _check_numbers(numbers: list[int], count: int) -> None:
@@ -109,7 +123,7 @@ def _check_numbers(numbers: list[int], count: int) -> None:
         "extra": sorted({number for number in numbers if number not in wanted}),
     }
     listed = "; ".join(f"{kind}: {', '.join(map(str, found))}" for kind, found in faults.items() if found)
-    raise Unusable(f"the reply does not have panels 1 to {count} once each ({listed[:QUOTED]})")
+    raise Malformed(f"the reply does not have panels 1 to {count} once each ({listed[:QUOTED]})")
 
 
 def _flags(given: Any) -> list[Flag] | None:

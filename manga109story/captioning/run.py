@@ -13,6 +13,7 @@ from manga109story.captioning.preview import DryRun
 from manga109story.captioning.report import Report
 from manga109story.captioning.selection import Selection, select
 from manga109story.errors import Manga109StoryError
+from manga109story.llm.budget import amount, unconfirmed
 from manga109story.llm.options import check_keywords
 from manga109story.publishing.loader import publish
 from manga109story.workspace import caption_sets
@@ -39,7 +40,8 @@ def caption(
         name: The caption set, as in load_dataset("manga109story", NAME).
         limit: Caption a sample of so many pages, from all books and the same for every model.
         pages: Caption only the pages with these ids.
-        redo_review: Also ask again where the order, a box or a speaker changed after captioning.
+        redo_review: Also ask again where the order, a box or a speaker changed after captioning, unless a
+            person has approved the page since.
         dry_run: Show the first request and the estimate. Send and store nothing.
         yes: Send to another machine without asking.
         request: Which model is asked, at what cost and in which words.
@@ -52,10 +54,13 @@ def caption(
         return preview.dry_run(plan(space, name, request), selection)
     with caption_sets.locked(space, name):
         job = plan(space, name, request)
-        if batch_records.paths(space, name):
+        if batch_records.open_batches(space, name):
             return _collect(job, selection, yes, go_on=request.get("batch") is not None)
         total, report = preview.confirm(job, selection, yes), Report(name)
         with _reporting(job, report):
+            if job.address and batch_records.undeleted(space, name, job.address.url):
+                with closing(BatchRun(job, report)) as batches:
+                    batches.collect()
             _send(job, selection, total, report)
         if not total:
             report.notes.append("Each of these pages has its caption already. To ask again, name a new set.")
@@ -100,6 +105,9 @@ def _publish(job: Job, report: Report) -> None:
     workspace, name = job.workspace, job.name
     report.waiting = sum(len(each.tickets) for each in batch_records.open_batches(workspace, name))
     report.spent = cost.spent(workspace, name)
+    if job.memory.prices and (lost := unconfirmed(cost.unconfirmed_path(workspace, name))).requests:
+        most = amount(job.memory.prices.of(lost.input_tokens, lost.output_tokens))
+        report.notes.append(f"Requests that left no usage: {lost.requests:,}. They may have cost up to {most} more.")
     published = publish(workspace)
     report.coverage = f"The set {name!r} covers {published.coverage.get(name, 0):,} of {published.pages:,} pages."
     report.default, report.published = published.default, str(published)

@@ -40,11 +40,13 @@ class Selection:
         for book in self.books:
             stored = caption_sets.stored(self.workspace, self.name, book.title)
             tried = attempts.unsettled(self.workspace, self.name, book.title)
+            checked = checked_pages(self.workspace, self.name, book) if self.redo_review else set()
             for page in rows.pages(self.workspace, book):
                 if (self.chosen is not None and page.id not in self.chosen) or (page.id, page.fingerprint) in waiting:
                     continue
                 caption = caption_sets.current(page, stored)
-                if caption is None or (self.redo_review and caption.view != caption_sets.view(page)):
+                redo = self.redo_review and page.id not in checked
+                if caption is None or (redo and caption.view != caption_sets.view(page)):
                     yield Task(page, _ticket(book, page, len(stored.get(page.id, []))), tried.get(page.id, []))
 
     def count(self) -> int:
@@ -64,6 +66,11 @@ def select(workspace: Workspace, name: str, limit: int | None, pages: Sequence[s
         if unknown:
             raise UsageError(f"The dataset has no page {min(unknown)!r}. --pages takes the `id` of rows.")
     return Selection(workspace, name, books, chosen, redo_review)
+
+
+def checked_pages(workspace: Workspace, name: str, book: Book) -> set[str]:
+    """The pages whose caption is not marked for review: nothing changed, or a person has approved it since."""
+    return {row.id for row in rows.rows(workspace, book, name) if not row.needs_review}
 
 
 def sample(workspace: Workspace, books: list[Book], count: int) -> set[str]:

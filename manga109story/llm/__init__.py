@@ -5,11 +5,11 @@ from contextlib import closing, contextmanager
 
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.llm.address import Address, locate
-from manga109story.llm.chat import Model, Question
+from manga109story.llm.chat import THINKING_TOKENS, Model, Question
+from manga109story.llm.faults import Refused, Unusable, check_answered, check_input
 from manga109story.llm.options import TIMEOUT
 from manga109story.llm.retry import Throttle
 
-TEXT_TOKENS = 4096  # Room for a reasoning model to think before a short answer.
 LOCAL_TEXT_TOKENS = 2048  # A small model may never stop by itself.
 
 
@@ -40,10 +40,15 @@ def asking(
     with closing(connect(model, destination(base_url, local, api_key_env))) as connected:
 
         def ask(prompt: str) -> str:
-            question = Question(prompt, LOCAL_TEXT_TOKENS if local else TEXT_TOKENS)
+            question = Question(prompt, LOCAL_TEXT_TOKENS if local else THINKING_TOKENS)
             answer = Throttle(1).with_retries(lambda: connected.ask(question))
-            if answer.refusal or not answer.text:
-                raise Manga109StoryError(f"{model} gave no answer: {answer.refusal or 'its reply was empty'}")
+            if answer.only_thought:
+                raise Manga109StoryError(f"{model} spent all its tokens on thinking. Name a model that does not think.")
+            try:
+                check_input(question, answer)
+                check_answered(answer)
+            except (Refused, Unusable) as fault:
+                raise Manga109StoryError(f"{model} gave no answer: {fault}.") from None
             return answer.text
 
         yield ask

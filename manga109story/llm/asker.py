@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from manga109story.llm.budget import Budget
 from manga109story.llm.chat import Answer, Model, Question
-from manga109story.llm.faults import Rejected, Unusable
+from manga109story.llm.faults import Rejected, Unusable, check_input
 from manga109story.llm.retry import Throttle
 
 Value = TypeVar("Value")
@@ -17,26 +17,40 @@ class Asker:
 
     def __init__(self, model: Model, budget: Budget, concurrency: int) -> None:
         self._model, self._budget, self._throttle = model, budget, Throttle(concurrency)
+        self._thinks = False
 
     def ask(self, question: Question, keep: Callable[[Answer], Value], failed: Callable[[Rejected], object]) -> Value:
         """`keep` checks and stores an answer, or raises `Rejected`. `failed` stores each try that gave nothing."""
+        question = question.with_room_to_think() if self._thinks else question
         try:
             return self._try(question, keep, failed)
         except Unusable as fault:
-            return self._try(question.after(fault.answer), keep, failed)
+            answer = fault.answer or Answer("")
+        # The same question would often get the same answer, so it gains room or a reminder.
+        question = question.with_more_room() if answer.cut_off else question.with_reminder()
+        if answer.only_thought:
+            self._thinks, question = True, question.with_room_to_think()
+        return self._try(question, keep, failed)
 
     def cancel(self) -> None:
         """Send nothing more. Requests in flight go on."""
         self._throttle.cancel()
 
     def _try(self, question: Question, keep: Callable[[Answer], Value], failed: Callable[[Rejected], object]) -> Value:
-        answer = None
+        def store(answer: Answer) -> Value:
+            try:
+                check_input(question, answer)
+                return keep(answer)
+            except Rejected as fault:
+                fault.answer = answer
+                failed(fault)
+                raise
+
         try:
-            answer = self._throttle.with_retries(lambda: self._budget.spend(question, partial(self._send, question)))
-            return keep(answer)
+            return self._throttle.with_retries(partial(self._budget.spend, question, self._send, store))
         except Rejected as fault:
-            fault.answer = answer
-            failed(fault)
+            if fault.answer is None:
+                failed(fault)
             raise
 
     def _send(self, question: Question) -> Answer:

@@ -102,11 +102,12 @@ class Batches:
             return Rejected(address.hide(str(said or "the service gave no reply")))
         body = json.dumps(line.response.body)
         if line.response.status_code != 200:
-            return fault(address, line.response.status_code, body, {})
+            error = fault(address, line.response.status_code, body, {})
+            return getattr(error, "answer", None) or error
         try:
             return read_answer(address, body)
-        except Manga109StoryError as error:
-            return error
+        except Manga109StoryError as unread:
+            return unread
 
     def _checked(self, made: Result) -> Result:
         """The client hands back whatever came with status 200, errors included."""

@@ -1,14 +1,19 @@
-"""Keeping the cost of requests within a budget. The most that one may cost is set aside before it is sent."""
+"""Keeping the cost of requests within a budget. The most that one may cost is put on disk before it is sent."""
 
 import math
+import os
 import threading
 from collections.abc import Callable
-from typing import NamedTuple
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any, NamedTuple, TypeVar
 
 from manga109story.errors import Manga109StoryError
 from manga109story.llm.chat import Answer, Question
-from manga109story.llm.faults import Lost
+from manga109story.llm.faults import Lost, Rejected
+from manga109story.llm.retry import Cancelled
 from manga109story.schema import Record
+from manga109story.storage import files, journal
 
 MILLION = 1_000_000
 BATCH_SHARE = 0.5  # The Batch API's price, as a share of the listed one.
@@ -17,6 +22,8 @@ BATCH_SHARE = 0.5  # The Batch API's price, as a share of the listed one.
 ABOVE_ESTIMATE = 1.5
 ABOVE_LARGEST = 2  # A whole spread after single pages.
 BEFORE_ANY_COUNT = 30  # Some cheap models count an image as over thirty times the usual tokens.
+
+Value = TypeVar("Value")
 
 
 class Prices(Record):
@@ -27,6 +34,11 @@ class Prices(Record):
 
     def of(self, input_tokens: float, output_tokens: float, batch: bool = False) -> float:
         return (input_tokens * self.input + output_tokens * self.output) / MILLION * (BATCH_SHARE if batch else 1)
+
+
+def is_metered(reply: Any) -> bool:
+    """Whether a reply, fresh or stored, came with its usage."""
+    return bool(reply.input_tokens) and reply.output_tokens is not None
 
 
 def amount(money: float) -> str:
@@ -44,38 +56,61 @@ class Earlier(NamedTuple):
     """Replies that came without their usage."""
 
 
+class Unconfirmed(Record):
+    """Requests that may have been billed, and whose cost no stored reply tells, with the most tokens they may use.
+
+    A line of the record adds a request before it is sent. Another takes it back, by negative numbers, once its cost
+    is stored or is known to be nothing. So whatever a timeout or a kill leaves open stays in the sum.
+    """
+
+    requests: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+def unconfirmed(record: Path) -> Unconfirmed:
+    lines = list(journal.read(record, Unconfirmed))
+    return Unconfirmed(**{field: sum(getattr(line, field) for line in lines) for field in Unconfirmed.model_fields})
+
+
 class Budget:
-    def __init__(self, limit: float | None, prices: Prices | None, earlier: Earlier) -> None:
+    """Shared by the threads of one run, which is alone in writing to `record`."""
+
+    def __init__(self, limit: float | None, prices: Prices | None, earlier: Earlier, record: Path) -> None:
         self._limit = math.inf if limit is None else limit
         self._prices = prices or Prices(input=0, output=0)
         self._spent, self._in_batches, self._largest, self._unmetered = earlier
+        self._record, open_requests = record, unconfirmed(record)
+        self._spent += self._prices.of(open_requests.input_tokens, open_requests.output_tokens)
+        self._file: IO[bytes] = record.open("ab")
         self._in_flight: list[float] = []
         self._changed = threading.Condition()
 
-    def spend(self, question: Question, ask: Callable[[], Answer]) -> Answer:
-        """Ask once there is room. A reply that was lost, or that reports no usage, counts as the most it may cost."""
-        with self._changed:
-            while (held := self._room_for(question, batch=False)) is None:
-                if not self._in_flight:
-                    raise self.exhausted(question, batch=False)
-                self._changed.wait()
-            self._in_flight.append(held)
-        paid, counted = 0.0, 0
+    def spend(self, question: Question, ask: Callable[[Question], Answer], store: Callable[[Answer], Value]) -> Value:
+        """Ask once there is room. `store` stores the answer's usage, also when it then raises `Rejected`."""
+        held, most = self._hold(question)
+        answer, confirmed = None, False
         try:
-            answer = ask()
-            counted = answer.input_tokens or 0
-            metered = counted and answer.output_tokens is not None
-            paid = self._prices.of(counted, answer.output_tokens or 0) if metered else self._most(question, batch=False)
-            return answer
-        except Lost:
-            paid = self._most(question, batch=False)
+            if self._limit < math.inf:  # Without this the record outlasts a kill, but not a power cut.
+                os.fsync(self._file.fileno())
+            answer = ask(question)
+            value = store(answer)
+            confirmed = True  # A later run finds a stored reply that has no usage: see `Earlier.unmetered`.
+            return value
+        except (Manga109StoryError, Cancelled) as fault:
+            confirmed = is_metered(answer) and isinstance(fault, Rejected) if answer else not isinstance(fault, Lost)
             raise
         finally:
-            with self._changed:
-                self._in_flight.remove(held)
-                self._spent += paid
-                self._largest = max(self._largest, counted)
-                self._changed.notify_all()
+            self._release(held, most, answer, confirmed)
+
+    def close(self) -> None:
+        """Shorten the record to its sum."""
+        with self._changed, suppress(OSError):  # On a full disk it stays as long as it is.
+            self._file.close()
+            if (left := unconfirmed(self._record)).requests:
+                files.write(self._record, left.model_dump_json())
+            else:
+                self._record.unlink()
 
     def hold_for_batch(self, question: Question) -> float | None:
         """Set aside and return the most that a request in a batch may cost, or None when there is no room."""
@@ -86,9 +121,40 @@ class Budget:
     def exhausted(self, question: Question, batch: bool) -> Manga109StoryError:
         held = f", {amount(self._in_batches)} is set aside for open batches" if self._in_batches else ""
         return Manga109StoryError(
-            f"Stopped at the set's budget of {amount(self._limit)}: {amount(self._spent)} is spent{held}, "
+            f"Stopped at the set's budget of {amount(self._limit)}: {amount(self._spent)} is or may be spent{held}, "
             f"and the next request may cost up to {amount(self._most(question, batch))}. Raise --budget to go on."
         )
+
+    def _hold(self, question: Question) -> tuple[float, tuple[int, int]]:
+        """Wait for room and record the request. Returns the money that is held, and the most tokens it may use."""
+        with self._changed:
+            while (held := self._room_for(question, batch=False)) is None:
+                if not self._in_flight:
+                    raise self.exhausted(question, batch=False)
+                self._changed.wait()
+            most = self._most_tokens(question)
+            self._write(1, *most)
+            self._in_flight.append(held)
+        return held, most
+
+    def _release(self, held: float, most: tuple[int, int], answer: Answer | None, confirmed: bool) -> None:
+        with self._changed:
+            self._in_flight.remove(held)
+            self._changed.notify_all()
+            if answer and is_metered(answer):
+                self._spent += self._prices.of(answer.input_tokens or 0, answer.output_tokens or 0)
+            elif answer or not confirmed:
+                self._spent += self._prices.of(*most)
+            if answer:
+                self._largest = max(self._largest, answer.input_tokens or 0)
+            if confirmed:
+                self._write(-1, -most[0], -most[1])
+
+    def _write(self, requests: int, input_tokens: int, output_tokens: int) -> None:
+        """The file stays open, since `journal.append` opens and syncs it for every line."""
+        line = Unconfirmed(requests=requests, input_tokens=input_tokens, output_tokens=output_tokens)
+        self._file.write(b"\n" + line.model_dump_json().encode())
+        self._file.flush()
 
     def _room_for(self, question: Question, batch: bool) -> float | None:
         # Earlier runs' replies without usage count at their worst too, which only a request can put a price on.
@@ -102,5 +168,7 @@ class Budget:
         return room if not outstanding and self._most(question, batch) <= room else None
 
     def _most(self, question: Question, batch: bool, margin: float = ABOVE_ESTIMATE) -> float:
-        input_tokens = max(question.input_tokens * margin, self._largest * ABOVE_LARGEST)
-        return self._prices.of(input_tokens, question.max_tokens, batch)
+        return self._prices.of(*self._most_tokens(question, margin), batch)
+
+    def _most_tokens(self, question: Question, margin: float = ABOVE_ESTIMATE) -> tuple[int, int]:
+        return max(math.ceil(question.input_tokens * margin), self._largest * ABOVE_LARGEST), question.max_tokens

@@ -1,6 +1,7 @@
 """A model that transformers runs on this machine."""
 
 import io
+import re
 from typing import Any
 
 import torch
@@ -8,7 +9,9 @@ import transformers
 from PIL import Image
 
 from manga109story.errors import Manga109StoryError, UsageError
-from manga109story.llm.chat import Answer, Question, without_thinking
+from manga109story.llm.chat import OPENS_THINKING, Answer, Question, without_thinking
+
+PROMPT_END = 8  # Tokens of the prompt in which a chat template may have opened the model's thinking.
 
 
 class LocalModel:
@@ -18,22 +21,23 @@ class LocalModel:
             self._load()
         except (OSError, ValueError, ImportError) as error:
             cause = str(error).strip().partition("\n")[0]
-            raise Manga109StoryError(
-                f"transformers cannot load {name}: {cause}\nName a chat model on the Hub, or its folder."
-            ) from None
+            missing = isinstance(error, ImportError)
+            advice = "Install that package with pip." if missing else "Name a chat model on the Hub, or its folder."
+            raise Manga109StoryError(f"transformers cannot load {name}: {cause}\n{advice}") from None
 
     def _load(self) -> None:
         source: dict[str, Any] = {"pretrained_model_name_or_path": self.name, "trust_remote_code": False}
         config = transformers.AutoConfig.from_pretrained(**source)
         self._sees = type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
         if self._sees:
-            kind, processor = transformers.AutoModelForImageTextToText, transformers.AutoProcessor
+            kind, self._processor = transformers.AutoModelForImageTextToText, _image_processor(config, source)
         else:
             kind = (
                 transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
             )
-            processor = transformers.AutoTokenizer
-        self._processor = processor.from_pretrained(**source)
+            self._processor = transformers.AutoTokenizer.from_pretrained(**source)
+        tokenizer = getattr(self._processor, "tokenizer", self._processor)
+        self._special = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
         # Half precision is many times slower on most CPUs.
         placement = (
             {"device_map": "auto", "dtype": "auto"} if torch.accelerator.is_available() else {"dtype": "float32"}
@@ -51,12 +55,13 @@ class LocalModel:
         except torch.OutOfMemoryError:
             raise Manga109StoryError(f"{self.name} ran out of memory. Use a smaller model, or a server.") from None
         written = tokens[1 if self._model.config.is_encoder_decoder else asked :]
-        return Answer(
-            text=without_thinking(self._processor.decode(written, skip_special_tokens=True)),
-            cut_off=len(written) >= question.max_tokens,
-            input_tokens=asked,
-            output_tokens=len(written),
-        )
+        cut_off = len(written) >= question.max_tokens
+        # The marks of thinking can be special tokens, so those are removed only afterwards.
+        opened = re.search(rf"({OPENS_THINKING})\s*\Z", self._processor.decode(inputs["input_ids"][0, -PROMPT_END:]))
+        text = without_thinking((opened[0] if opened else "") + self._processor.decode(written), cut_off)
+        for token in self._special:
+            text = text.replace(token, "")
+        return Answer(text.strip(), cut_off, input_tokens=asked, output_tokens=len(written))
 
     def close(self) -> None:
         del self._model
@@ -82,10 +87,8 @@ class LocalModel:
 
     def _plain(self, text: str) -> str:
         """Text in which nothing reads as one of the model's control tokens, such as `<image>`."""
-        tokenizer = getattr(self._processor, "tokenizer", self._processor)
-        for token in tokenizer.added_tokens_decoder.values():
-            if token.special:
-                text = text.replace(token.content, f"{token.content[0]} {token.content[1:]}")
+        for token in self._special:
+            text = text.replace(token, f"{token[0]} {token[1:]}")
         return text
 
     def _tiling(self, question: Question) -> dict[str, bool]:
@@ -93,3 +96,15 @@ class LocalModel:
         can_tile = hasattr(self._processor.image_processor, "do_image_splitting")
         worth_it = question.schema is not None and self._model.device.type != "cpu"
         return {"do_image_splitting": False} if can_tile and not worth_it else {}
+
+
+def _image_processor(config: Any, source: dict[str, Any]) -> Any:
+    """The model's processor. That of Qwen3-VL and others needs torchvision only for video, which can be left out."""
+    try:
+        return transformers.AutoProcessor.from_pretrained(**source)
+    except (ImportError, ValueError):
+        whole = transformers.PROCESSOR_MAPPING.get(type(config), None)
+        if whole is None or whole.get_attributes()[-1:] != ["video_processor"]:
+            raise
+    parts = classmethod(lambda _: whole.get_attributes()[:-1])
+    return type(whole.__name__, (whole,), {"get_attributes": parts}).from_pretrained(**source)  # type: ignore[attr-defined]

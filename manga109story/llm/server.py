@@ -1,8 +1,11 @@
 """A model behind an OpenAI-compatible server."""
 
+import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import httpx2
 import openai
@@ -11,9 +14,10 @@ from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.llm.address import Address
 from manga109story.llm.chat import Answer, Question
 from manga109story.llm.completions import Dialect, read_answer, request_body
-from manga109story.llm.faults import Limited, Lost, Refused, Rejected, TimedOut, Transient, Unreachable, fault
+from manga109story.llm.faults import Limited, Lost, Refused, Rejected, TimedOut, TooLong, Transient, Unreachable, fault
 
 CONNECT_TIMEOUT = 10.0
+FEWEST_TOKENS = 128  # A limit is not lowered below this to fit a short context, since no page's reply would fit.
 # The client fills other headers from OPENAI_* variables, which are not another server's business.
 PLAIN_HEADERS = {"host", "accept", "accept-encoding", "connection", "content-length", "content-type", "user-agent"}
 
@@ -25,6 +29,7 @@ class Server:
         self.model, self.address, self.timeout = model, address, timeout
         self.dialect = Dialect.of(address)
         self._has_answered = False
+        self._lock = threading.Lock()
         self.client = openai.OpenAI(
             base_url=address.url,
             api_key="set by _sign",
@@ -47,10 +52,16 @@ class Server:
                 answer = self._post(request_body(self.model, question, dialect))
             except (Limited, Refused):
                 raise
+            except TooLong:  # A lower limit may fit. The next question starts from its own again.
+                if question.max_tokens // 2 < FEWEST_TOKENS or not dialect.limit:
+                    raise
+                question = replace(question, max_tokens=question.max_tokens // 2)
             except Rejected as complaint:
+                if complaint.answer:
+                    return complaint.answer
                 dialect = self._simpler(dialect, question, complaint)
             else:
-                self.dialect, self._has_answered = dialect, True
+                self._adopt(dialect)
                 return answer
 
     def close(self) -> None:
@@ -78,7 +89,7 @@ class Server:
         return read_answer(self.address, response.text)
 
     def _simpler(self, dialect: Dialect, question: Question, complaint: Rejected) -> Dialect:
-        if simpler := dialect.without(str(complaint)):
+        if simpler := dialect.without(complaint):
             return simpler
         if isinstance(complaint, Transient):
             raise complaint
@@ -86,9 +97,17 @@ class Server:
             if parameter in str(complaint):  # Dropping it would give replies that the user did not ask for.
                 option = parameter.replace("_", "-")
                 raise Manga109StoryError(f"{self.model} does not take this --{option} ({complaint}). Leave it out.")
-        if question.schema and dialect.form and not self._has_answered:  # Some servers do not say what they lack.
-            return dialect.model_copy(update={"form": None})
+        # Some servers do not say what they lack. OpenAI does, and must always be told not to store.
+        plain = dialect.model_copy(update={"form": None if question.schema else dialect.form, "no_store": False})
+        if plain != dialect and not self._has_answered and not self.address.is_openai:
+            return plain
         raise complaint
+
+    def _adopt(self, dialect: Dialect) -> None:
+        with self._lock:
+            for note in dialect.lost_since(self.dialect):
+                print(note, file=sys.stderr)
+            self.dialect, self._has_answered = dialect, True
 
     def _sign(self, request: httpx2.Request) -> None:
         for name in list(request.headers):

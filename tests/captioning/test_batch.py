@@ -9,6 +9,7 @@ from manga109story.captioning.cost import spent
 from manga109story.cli import main
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.llm import batches
+from manga109story.workspace import caption_sets, corrections
 from testbed.loopback import DROP, Loopback, completion, error, good
 from testbed.loopback_batches import BatchLoopback
 
@@ -33,7 +34,8 @@ def test_a_batch_is_collected_by_a_later_call_at_half_the_price(workspace, serve
     assert (report.captioned, report.waiting, report.default) == (len(all_pages), 0, "trial")
     assert spent(workspace, "trial").money == pytest.approx(len(all_pages) * 0.0025)
     assert not server.requests
-    assert not any(batch["input_file_id"] in server.files for batch in server.batches.values())
+    assert server.files == {}
+    assert all(json.loads(line)["body"]["store"] is False for line in server.uploads[0].splitlines())
     in_batch = [(row.id, row.story, row.panels) for row in trial_rows()]
     manga109story.caption("live", model="seer", base_url=server.url)
     live = [row for book in workspace.books() for row in manga109story.workspace.rows.rows(workspace, book, "live")]
@@ -145,3 +147,74 @@ def test_an_open_batch_is_kept_when_another_server_does_not_know_it(run, server)
         run(base_url=other.url)
     server.finish()
     assert run().captioned == 1
+
+
+def limits(server):
+    return [json.loads(line)["body"]["max_tokens"] for line in server.uploads[-1].splitlines()]
+
+
+def test_files_that_the_service_did_not_delete_are_deleted_by_the_next_run(workspace, run, server):
+    run(batch=True, limit=2)
+    server.script = [error(400, "Bad image")]
+    server.finish()
+    kept = dict(server.files)
+    server.faults = {"DELETE files": [error(401, "Not now")] * 3}
+    assert "did not delete" in str(collect())
+    server.files.update(kept)
+    assert run(batch=False, limit=2).captioned == 1
+    assert len(kept) == 3 and server.files == {}
+    assert not batch_records.paths(workspace, "trial")
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        (completion('{"panels": [', finish_reason="length"), [8192, 16384, 16384]),
+        (error(400, "Could not finish the message because max_tokens or model output limit was reached."), [8192]),
+        (error(400, "max_tokens is too large: 4096. This model supports at most 2048 completion tokens."), [2048]),
+    ],
+)
+def test_a_page_is_submitted_again_with_a_limit_that_may_suit_it(run, server, reply, expected):
+    run(batch=True, limit=1)
+    for limit in expected:
+        server.script = [reply]
+        server.finish()
+        assert collect().failures
+        collect(limit=1)
+        assert limits(server) == [limit]
+
+
+def test_a_limit_of_the_users_is_kept_until_the_user_raises_it(workspace, run, server):
+    run(batch=True, limit=2, max_tokens=300)
+    server.script = [completion('{"panels": [', finish_reason="length")]
+    server.finish()
+    collect()
+    assert collect(limit=2, dry_run=True).request["max_tokens"] == 300
+    with pytest.raises(UsageError, match="--max-tokens: 300 before, 200 now"):
+        collect(max_tokens=200)
+    collect(limit=2, max_tokens=900)
+    assert limits(server) == [900]
+    assert caption_sets.model_set(workspace, "trial").settings["max_tokens"] == 900
+
+
+def test_a_service_that_rejects_store_gets_the_next_batch_without_it(run, server):
+    run(batch=True, limit=1)
+    server.script = [error(400, 'Unknown name "store": Cannot find field.')]
+    server.finish()
+    collect()
+    collect(limit=1)
+    assert "store" not in json.loads(server.uploads[-1])["body"]
+
+
+def test_a_page_that_is_approved_while_its_batch_runs_keeps_its_caption(workspace, run, server, all_pages, trial_rows):
+    page = all_pages[0]
+    run(pages=[page.id])
+    places = [corrections.Place(id=panel.id, box=panel.box) for panel in reversed(page.panels)]
+    corrections.add(workspace, page, corrections.Layout(panels=places, ordered=True))
+    assert run(batch=True, pages=[page.id], redo_review=True).waiting == 1
+    corrections.add(workspace, trial_rows()[0], corrections.Approval())
+    approved = trial_rows()
+    server.finish()
+    assert collect().captioned == 0
+    assert trial_rows() == approved
+    assert spent(workspace, "trial").input_tokens == 2 * 1500

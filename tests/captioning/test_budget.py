@@ -1,6 +1,8 @@
 """Knowing the cost first, and keeping to it."""
 
 import io
+import subprocess
+import sys
 
 import pytest
 
@@ -9,7 +11,7 @@ from manga109story.captioning.cost import spent
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.llm.address import Address
 from manga109story.workspace import caption_sets
-from testbed.loopback import DROP, Response, captions, completion, good
+from testbed.loopback import DROP, HANG, Response, captions, completion, error, good, wait_until
 
 PRICES = {"input_price": 2.0, "output_price": 10.0}
 A_REPLY = 0.005  # 1,500 and 200 tokens at those prices.
@@ -105,3 +107,52 @@ def test_usage_that_makes_no_sense_is_unknown_and_the_reply_is_kept(workspace, r
     server.answer = lambda request: Response(good(request).body | {"usage": usage})
     assert run(limit=1).captioned == len(server.requests) == 1
     assert spent(workspace, "trial") == (0, 0, None)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        HANG,
+        DROP,
+        error(504, "Gateway timeout"),
+        Response('{"choices": [{"mess'),
+        completion("Not JSON", usage=None),
+        error(400, "Could not finish the message because max_tokens or model output limit was reached."),
+    ],
+)
+def test_requests_that_left_no_usage_are_not_forgotten_by_the_next_run(run, server, answer, capsys):
+    server.answer = answer
+    options = {"budget": 0.03, "max_tokens": 400, "timeout": 0.2 if answer == HANG else 60, **PRICES}
+    sent = []
+    for _ in range(2):
+        with pytest.raises(Manga109StoryError, match="budget"):
+            run(**options)
+        sent.append(capsys.readouterr().err.partition("left no usage: ")[2].partition(".")[0])
+    assert sent[0] == sent[1] and 1 <= len(server.requests) <= int(sent[0]) <= 3
+
+
+def test_requests_in_flight_at_a_kill_count_against_a_budget_that_is_given_later(workspace, run, server):
+    server.answer = HANG
+    command = ["caption", "trial", "--model", "seer", "--base-url", server.url, "--concurrency", "4"]
+    with subprocess.Popen([sys.executable, "-m", "manga109story", *command, "--max-tokens", "400"]) as client:
+        try:
+            wait_until(lambda: len(server.requests) == 4)
+        finally:
+            client.kill()
+    server.answer = good
+    with pytest.raises(Manga109StoryError, match="budget"):
+        run(budget=0.03, max_tokens=400, **PRICES)
+    assert len(server.requests) == 4
+
+
+def test_requests_that_the_server_turned_away_cost_nothing(run, server):
+    server.script = [error(429, "Slow down"), error(503, "Down")] * 3
+    report = run(budget=0.03, max_tokens=400, limit=2, **PRICES)
+    assert report.captioned == 2 and "no usage" not in str(report)
+
+
+def test_a_model_that_ollama_runs_in_its_cloud_needs_a_yes(run, server, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO("n\n"))
+    with pytest.raises(Manga109StoryError, match="Nothing was sent"):
+        run(model="qwen3-vl:235b-cloud")
+    assert not server.requests

@@ -11,7 +11,7 @@ import manga109story
 from manga109story.captioning.cost import spent
 from manga109story.cli import main
 from manga109story.errors import Manga109StoryError, UsageError
-from manga109story.workspace import caption_sets, rows
+from manga109story.workspace import caption_sets, corrections, rows
 from manga109story.workspace.folder import Workspace
 from testbed.loopback import INPUT_TOKENS, OUTPUT_TOKENS, Loopback, completion, error, good
 
@@ -157,6 +157,19 @@ def test_a_caption_marked_for_review_is_asked_again_only_on_request(workspace, r
     assert run(limit=1).captioned == 0
     assert run(limit=1, redo_review=True).captioned == 1
     assert not trial_rows()[0].needs_review
+
+
+def test_redo_review_leaves_alone_a_page_that_a_person_approved(workspace, run, server, all_pages, trial_rows):
+    pages = [page for page in all_pages if len(page.panels) > 1][:2]
+    run(pages=[page.id for page in pages])
+    for page in pages:
+        places = [corrections.Place(id=panel.id, box=panel.box) for panel in reversed(page.panels)]
+        corrections.add(workspace, page, corrections.Layout(panels=places, ordered=True))
+    corrections.add(workspace, trial_rows()[0], corrections.Approval())
+    approved, marked = trial_rows()
+    assert run(pages=[page.id for page in pages], redo_review=True).captioned == 1
+    assert trial_rows()[0] == approved
+    assert trial_rows()[1].story != marked.story
 
 
 def test_a_local_models_folder_stays_out_of_the_rows(built, tmp_path):

@@ -7,11 +7,12 @@ from manga109story.annotate.panels import add_panels
 from manga109story.annotate.reading import add_order
 
 
-def annotators(detector: Detector | None) -> list[Annotator]:
+def annotators(detector: Detector | None, keep_panels: Annotator) -> list[Annotator]:
     """Each one's result is cached by the page that it is given, so slow ones come before those that often change."""
     trained = detector.annotators() if detector else {}
     return [
         trained.get("panels", Annotator(add_panels)),
+        keep_panels,
         trained.get("bubbles", Annotator(add_bubbles)),
         Annotator(add_order),
     ]

@@ -1,19 +1,24 @@
 """Building one book, or reusing it when nothing that it was built from has changed."""
 
+import os
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Executor
 from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 
 from manga109story.building.account import Account
 from manga109story.building.pages import Outcome, PageMaker
 from manga109story.errors import Manga109StoryError
-from manga109story.schema import Record
+from manga109story.schema import Direction, Record
 from manga109story.sources.scan import Count, Scan, SourceBook
 from manga109story.storage import files
 from manga109story.storage.code import code_digest
-from manga109story.workspace.folder import load
+from manga109story.workspace import pictures
+from manga109story.workspace.folder import Workspace, load
 
-CODE = (__name__, "manga109story.building.annotators", "manga109story.sources.discover")
+CODE = (__name__, "manga109story.sources.discover")
 
 
 class BuiltBook(Record):
@@ -21,52 +26,75 @@ class BuiltBook(Record):
 
     records: str
     rows: int
-    pictures: list[str]
+    stamps: dict[str, tuple[int, int]]
+    """The size and the time of each file that it needs, by which a damaged one is noticed without reading it."""
     results: list[str]
+    detected: bool
+    """Whether any of its panels were."""
     account: Account
     notes: list[str]
     failures: list[str]
 
 
-def build_book(book: SourceBook, make: PageMaker, pool: Executor, advance: Callable[[int], None]) -> BuiltBook:
-    root = make.workspace.root
-    key = files.digest(code_digest(*CODE), book.title, book.stamp, [each.identity for each in make.annotators])
-    marker = root / "markers" / files.slug(book.title) / f"{key}.json"
+def marker_of(workspace: Workspace, book: SourceBook, *options: str | None) -> Path:
+    key = files.digest(code_digest(*CODE), book.title, book.stamp, options)
+    return workspace.root / "markers" / files.slug(book.title) / f"{key}.json"
+
+
+def finished(workspace: Workspace, marker: Path) -> BuiltBook | None:
     with suppress(FileNotFoundError, Manga109StoryError):
         built = load(marker, BuiltBook)
-        if all((root / name).exists() for name in (built.records, *built.pictures)):
-            advance(book.images)
+        if all(_stamp(workspace, name) == stamp for name, stamp in built.stamps.items()):
             return built
-    built = _build(book, make, pool, advance)
-    if not built.failures:  # A failure may be a passing one, such as a share that was not mounted.
-        files.write(marker, built.model_dump_json())
-    return built
+    return None
 
 
-def _build(book: SourceBook, make: PageMaker, pool: Executor, advance: Callable[[int], None]) -> BuiltBook:
-    contents = book.read()
+def build_book(
+    book: SourceBook, direction: Direction, make: PageMaker, pool: Executor, advance: Callable[[int], None]
+) -> BuiltBook:
+    workspace, contents = make.workspace, book.read()
     account, failures = Account(), list(contents.failures)
     for reason, held in contents.skipped:
         account = account.plus(Account(read=held, left_out={reason: held}))
     advance(book.images - len(contents.scans))
-    lines, pictures, results = [], [], []
-    for scan, outcome in zip(contents.scans, pool.map(make, contents.scans), strict=True):
+    scans = [scan if scan.marks.frames is not None else replace(scan, direction=direction) for scan in contents.scans]
+    lines, needed, results, signs = [], [], [], {}
+    for scan, outcome in zip(scans, pool.map(make, scans, _names(scans)), strict=True):
         account = account.plus(_account(scan, outcome))
         failures += [outcome.failure] if outcome.failure else []
-        lines += [page.model_dump_json() + "\n" for page in outcome.pages]
-        pictures += [name for page in outcome.pages for name in (page.image, page.bubble_mask)]
         results += [outcome.results] if outcome.results else []
+        lines += [page.model_dump_json() + "\n" for page in outcome.pages]
+        needed += [name for page in outcome.pages for name in (page.image, page.bubble_mask)]
+        signs |= outcome.signs
         advance(1)
-    records = make.workspace.store("records", "".join(lines).encode(), ".jsonl")
+    records = workspace.store("records", "".join(lines).encode(), ".jsonl")
+    pictures.save(workspace, records, signs)
+    needed += [records, pictures.path(workspace, records).relative_to(workspace.root).as_posix()]
     return BuiltBook(
         records=records,
         rows=len(lines),
-        pictures=pictures,
+        stamps={name: _stamp(workspace, name) for name in needed},
         results=results,
+        detected=any(scan.marks.frames is None for scan in scans),
         account=account,
         notes=contents.notes,
         failures=failures,
     )
+
+
+def _stamp(workspace: Workspace, name: str) -> tuple[int, int]:
+    stat = os.stat(f"{workspace.root}/{name}")  # noqa: PTH116 (a Path for each file is slow)
+    return stat.st_size, stat.st_mtime_ns
+
+
+def _names(scans: list[Scan]) -> list[str]:
+    """Each scan's part of its pages' ids. Where `slug` gives two files one name, the one with an apostrophe yields."""
+    slugs = [files.slug(scan.file.removesuffix(".jpg")) for scan in scans]
+    counts = Counter(slugs)
+    return [
+        f"{name}_{files.digest(scan.file)[:10]}" if counts[name] > 1 and "'" in scan.file else name
+        for scan, name in zip(scans, slugs, strict=True)
+    ]
 
 
 def _account(scan: Scan, outcome: Outcome) -> Account:

@@ -7,7 +7,7 @@ from typing import TypeVar
 from manga109story.annotate import spread
 from manga109story.errors import Damaged
 from manga109story.geometry import Box, area, clip, scale, share_inside, shift
-from manga109story.schema import Character, Panel, Text
+from manga109story.schema import Character, Page, Panel, Text
 from manga109story.sources.scan import Marks
 from manga109story.storage.files import digest
 
@@ -26,9 +26,16 @@ def fingerprint(source: str, side: str, marks: Marks) -> str:
 
     It leaves out the speakers and all ids but the frames', so adding Manga109Dialog or renumbering costs no caption.
     """
-    return digest(
-        source,
-        side,
+    return digest(source, side, *_annotations(marks))
+
+
+def annotations_of(page: Page) -> str:
+    """A digest of what the source itself says of a page. OCR is no part of that."""
+    return digest(*_annotations(Marks(page.panels, *page.contents()))) if page.origins.panels == "annotated" else ""
+
+
+def _annotations(marks: Marks) -> tuple[object, ...]:
+    return (
         sorted((frame.id, frame.box) for frame in marks.frames or []),
         sorted((text.box, text.text) for text in marks.texts or []),
         sorted((one.name, box) for one in marks.characters or [] for box in (one.box, one.face) if box),

@@ -1,26 +1,31 @@
 """From one scan to its page records: cut it into pages, and take each through the annotators."""
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
 from manga109story.annotate import draft, spread
-from manga109story.annotate.annotator import Annotator
+from manga109story.annotate.detector import Detector
+from manga109story.annotate.spread import Part
+from manga109story.building.annotators import annotators
+from manga109story.building.following import Follower
 from manga109story.building.marks import OcrMisfit, fingerprint, fitted, on_part
 from manga109story.building.results import Results
-from manga109story.building.scan_image import ScanImage
+from manga109story.building.scan_image import ScanImage, side_digest
 from manga109story.errors import Damaged
 from manga109story.schema import Page
 from manga109story.sources.scan import Count, Marks, Scan, Skipped
 from manga109story.storage.files import digest, slug
 from manga109story.storage.images import MAX_BYTES
 from manga109story.workspace.folder import Workspace
+from manga109story.workspace.pictures import Signs
 
 
-class Outcome(NamedTuple):
+@dataclass
+class Outcome:
     size: int
     """How many printed pages the scan shows."""
-    pages: list[Page]
-    skipped: list[Skipped]
+    pages: list[Page] = field(default_factory=list)
+    signs: dict[str, Signs] = field(default_factory=dict)
+    skipped: list[Skipped] = field(default_factory=list)
     failure: str | None = None
     results: str | None = None
     """The file of the scan's cached results."""
@@ -30,60 +35,64 @@ class Outcome(NamedTuple):
 class PageMaker:
     workspace: Workspace
     title: str
-    annotators: list[Annotator]
+    detector: Detector | None
+    follower: Follower
 
-    def __call__(self, scan: Scan) -> Outcome:
+    def __call__(self, scan: Scan, name: str) -> Outcome:
+        """`name` is the scan's part of its pages' ids."""
         try:
-            return self._pages(scan, scan.image.read(MAX_BYTES))
+            return self._pages(scan, name)
         except OcrMisfit as cause:
-            plain = self(replace(scan, marks=Marks(), origins=scan.origins.model_copy(update={"texts": None})))
+            plain = self(replace(scan, marks=Marks(), origins=scan.origins.model_copy(update={"texts": None})), name)
             plain.skipped.append(Skipped("damaged", Count(texts=len(scan.marks.texts or []))))
-            return plain._replace(failure=f"{self.title}/{scan.file}: {cause}. The page was built without dialogue.")
+            return replace(plain, failure=f"{self.title}/{scan.file}: {cause}. The page was built without dialogue.")
         except Damaged as cause:
             size = 1 if scan.marks.frames is None else 2
             lost = Skipped("damaged", Count(size, len(scan.marks.frames or []), len(scan.marks.texts or [])))
-            return Outcome(size, [], [lost], f"{self.title}/{scan.file}: {cause}. The page was skipped.")
+            return Outcome(size, skipped=[lost], failure=f"{self.title}/{scan.file}: {cause}. The page was skipped.")
 
-    def _pages(self, scan: Scan, content: bytes) -> Outcome:
+    def _pages(self, scan: Scan, name: str) -> Outcome:
+        content = scan.image.read(MAX_BYTES)
         source = digest(content)
         image, results = ScanImage(self.workspace, content), Results(self.workspace, source)
-        width, height = results.of(image.measure).values()
+        width, height, pixels = results.of(image.measure).values()
         marks = fitted(scan.marks, width, height)
-        is_spread = spread.is_spread(width, height)
-        split = is_spread and not (
-            results.of(image.judge_fold)["spanned"]
-            if marks.frames is None
-            else spread.frames_span_fold(marks.frames, width)
-        )
-        outcome = Outcome(2 if is_spread else 1, [], [], results=results.name)
-        for part in spread.parts(width, height, split=split, direction=scan.direction):
-            own = on_part(part, marks)
-            if page := self._annotated(_draft(scan, part, own), own, part, image, results):
-                names = {
-                    "id": f"{slug(self.title)}--{slug(scan.file.removesuffix('.jpg'))}--{part.side}",
-                    "book": self.title,
-                    "file": scan.file,
-                    "fingerprint": fingerprint(source, part.side, own),
-                }
-                outcome.pages.append(page.model_copy(update=names | results.of(image.store, part)))
+        outcome = Outcome(2 if spread.is_spread(width, height) else 1, results=results.name)
+
+        def signs_of(part: Part) -> Signs:
+            marked = fingerprint(source, part.side, on_part(part, marks))
+            bare = fingerprint(source, part.side, Marks()) if marks.frames is None else marked
+            return Signs(side_digest(pixels, part.side), marked, bare)
+
+        parts = spread.parts(width, height, split=False, direction=scan.direction)
+        if outcome.size == 2:
+            halves = spread.parts(width, height, split=True, direction=scan.direction)
+            if marks.frames is not None:
+                is_whole = spread.frames_span_fold(marks.frames, width)
+            elif held := [part for part in (*parts, *halves) if self.follower.holds(signs_of(part))]:
+                is_whole = held == parts
+            else:
+                is_whole = results.of(image.judge_fold)["spanned"]
+            parts = parts if is_whole else halves
+        for part in parts:
+            own, signs = on_part(part, marks), signs_of(part)
+            page, page_id = _draft(scan, part, own), f"{slug(self.title)}--{name}--{part.side}"
+            if own.frames != []:
+                stored = results.of(image.store, part)
+                keep_panels = self.follower.panel_keeper(page_id, [*signs, stored["image"]] if pixels else signs)
+                page = results.annotated(annotators(self.detector, keep_panels), page, image.pixels(part))
+            if draft.has_panels(page):
+                names = {"id": page_id, "book": self.title, "file": scan.file, "fingerprint": signs.fingerprint}
+                outcome.pages.append(page.model_copy(update=names | stored))
+                outcome.signs[page_id] = signs
             else:
                 printed = outcome.size if part.side == "whole" else 1
                 outcome.skipped.append(Skipped("no panel", Count(printed, texts=len(own.texts or []))))
         results.save()
         return outcome
 
-    def _annotated(
-        self, page: Page, marks: Marks, part: spread.Part, image: ScanImage, results: Results
-    ) -> Page | None:
-        if marks.frames is not None and not marks.frames:
-            return None
-        pixels = image.pixels(part)
-        for annotator in self.annotators:
-            page = results.annotated(annotator, page, pixels)
-        return page if draft.has_panels(page) else None
 
-
-def _draft(scan: Scan, part: spread.Part, marks: Marks) -> Page:
+def _draft(scan: Scan, part: Part, marks: Marks) -> Page:
     """The page as its source gives it. It has no names yet, so that its cached results hold under any name."""
     left, top, right, bottom = part.bounds
     return Page(

@@ -34,7 +34,12 @@ class Results:
         key = _key(step, arguments)
         return self._stored(key) or self._keep(key, step(*arguments))
 
-    def annotated(self, annotator: Annotator, page: Page, pixels: Pixels) -> Page:
+    def annotated(self, annotators: list[Annotator], page: Page, pixels: Pixels) -> Page:
+        for annotator in annotators:
+            page = self._annotated(annotator, page, pixels)
+        return page
+
+    def _annotated(self, annotator: Annotator, page: Page, pixels: Pixels) -> Page:
         key = _key(annotator.annotate, (annotator.identity, page.model_dump_json(exclude_defaults=True)))
         if (changes := self._stored(key)) is not None:
             return Page.model_validate(dict(page) | changes)

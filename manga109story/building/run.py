@@ -4,111 +4,134 @@ import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import cache, reduce
 from pathlib import Path
 
 import cv2
 import tyro
 
 from manga109story.annotate.detector import Detector
+from manga109story.building import choosing, notes, splits
 from manga109story.building.account import Account, BuildReport
-from manga109story.building.annotators import annotators
-from manga109story.building.book import build_book
-from manga109story.building.pages import PageMaker
+from manga109story.building.builder import Builder, Built
+from manga109story.building.choosing import Asked, Plan
 from manga109story.cli.progress import progress
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.publishing import loader
-from manga109story.sources.discover import WHAT_TO_NAME, discover
+from manga109story.schema import Split
 from manga109story.sources.scan import Found
 from manga109story.sources.tree import open_archives
 from manga109story.storage import files
-from manga109story.workspace.folder import Book, Workspace, WorkspaceOption
+from manga109story.storage.files import slug
+from manga109story.workspace import choices
+from manga109story.workspace.choices import BookChoices, Choices
+from manga109story.workspace.folder import DEFAULT_NAME, MARKER, Book, Workspace, WorkspaceOption, _nearest
 
-# The paper does not name its test title. This is the first of the two that have its 163 pages.
-PAPER_TEST_BOOK = "MagicStarGakuin"
 MOST_WORKERS = 8  # By default. OpenCV and Pillow release the GIL, but the rest keeps more threads waiting.
 
 
 def build(
     *sources: tyro.conf.Positional[Path | str],
+    add: Sequence[Path | str] = (),
     dialog: Path | str | None = None,
     test_books: Sequence[str] | None = None,
-    left_to_right: bool = False,
+    validation_books: Sequence[str] | None = None,
+    left_to_right: bool | None = None,
     detector: str | None = None,
+    detect_again: bool = False,
     workers: int | None = None,
     workspace: WorkspaceOption = None,
 ) -> BuildReport:
-    """Build the dataset from exactly these sources, and make it load in the current folder.
+    """Build the dataset, and make it load in the current folder.
+
+    Each book keeps its split and its options until you change them.
 
     Args:
-        sources: Manga109's zip, folder or hf:// path; a folder of images or of books; CBZ or zip files.
-        dialog: Manga109Dialog's folder, if the release does not hold it.
-        test_books: The test split. Otherwise MagicStarGakuin, or else the last of several books by title.
-        left_to_right: Read your own pages as Western comics. Manga109 is always read right to left.
-        detector: A transformers object-detection checkpoint, for the classes that it knows.
+        sources: Manga109's zip, folder or hf:// path; a folder of images or of books; CBZ or zip files. The dataset is
+            exactly these. Without any, it is built from the last build's.
+        add: Sources to build besides the last build's.
+        dialog: Manga109Dialog's folder, if the release does not hold it. `none` takes it back.
+        test_books: The whole test split. At first it is MagicStarGakuin, or else the last of several books by title.
+        validation_books: The whole validation split. At first there is none.
+        left_to_right: Read the named sources as Western comics. Manga109 is always read right to left.
+        detector: A transformers object-detection checkpoint for the named sources. `none` takes it back.
+        detect_again: Detect panels also on pages that are captioned or corrected, which otherwise keep theirs.
         workers: How many images to work on at once. Otherwise one for each core, up to 8.
     """
-    if not sources:
-        raise UsageError(f"{WHAT_TO_NAME} Sources go before --test-books, which takes every word after it.")
     if workers is not None and workers < 1:
         raise UsageError("--workers must be at least 1.")
     loader.check_linkable(Path.cwd())
+    asked = Asked(sources, [add] if isinstance(add, str | Path) else add, dialog, left_to_right, detector)
+    detectors = cache(Detector)
     with ExitStack() as until_published:
+        root = _locate(workspace, create=bool(sources))
+        if (root / MARKER).exists():
+            until_published.enter_context(Workspace.open(root).locked())
+        last_build = Workspace(root).books() if Workspace(root).manifest.exists() else []
+        plan = Plan(root, asked, choosing.remembered(Workspace(root), last_build))
         with open_archives():
-            found = discover(sources, dialog, "ltr" if left_to_right else "rtl")
-            titles = [book.title for book in found.books]
-            asked = None if test_books is None else _known(test_books, titles)
-            model = Detector(detector) if detector else None
-            space = Workspace.open(workspace, create=True)
+            found = plan.discover()
+            named = splits.named([book.title for book in found.books], test=test_books, validation=validation_books)
+            if plan.detector:
+                detectors(plan.detector)  # A wrong name is refused before a workspace is made.
+            space = Workspace.open(root, create=True)
             until_published.enter_context(space.locked())
-            books, account = _build_books(found, space, model, workers)
+            with _pool(workers) as pool, progress("Building", sum(book.images for book in found.books)) as advance:
+                builder = Builder(space, plan, last_build, detect_again, detectors, pool, advance)
+                built = [builder.build(source) for source in found.books]
         found.books.clear()  # Their listings take a kilobyte a file, which the tables can use next.
-        tests = _default_tests(titles, books) if asked is None else asked
-        books = [book.model_copy(update={"split": "test"}) if book.title in tests else book for book in books]
-        before = space.books() if space.manifest.exists() else []
+        account = _accounted(built, found)
+        built = [each for each in built if each.book.pages]
+        notes.check_speakers(space, plan, built, last_build)
+        books = _split_and_remember(space, plan, built, named, found)
+        found.notes += notes.on_changes(builder, built, books)
         published = loader.publish(space, books)
         loader.add_link(space, Path.cwd(), published)
-    splits = {book.title: book.split for book in books}
-    departed = [book.title for book in before if book.title not in splits]
-    if moved := [book.title for book in before if book.split == "test" and splits.get(book.title) == "train"]:
-        found.notes.append(f"Moved from the test split to training: {', '.join(moved)}. --test-books holds them out.")
+    departed = notes.departed(built, last_build)
     return BuildReport(books, account, departed, list(dict.fromkeys(found.notes)), found.failures, str(published))
 
 
-def _build_books(
-    found: Found, space: Workspace, detector: Detector | None, workers: int | None
-) -> tuple[list[Book], Account]:
-    """The books that gave a row. What there is to say of each is added to `found`."""
-    books, account = [], Account()
-    with _pool(workers) as pool, progress("Building", sum(book.images for book in found.books)) as advance:
-        for source in found.books:
-            built = build_book(source, PageMaker(space, source.title, annotators(detector)), pool, advance)
-            account = account.plus(built.account)
-            found.notes += built.notes
-            found.failures += built.failures
-            if built.rows:
-                title, licence = source.title, source.licence
-                books.append(Book(title=title, split="train", records=built.records, pages=built.rows, licence=licence))
-            elif not built.failures:
-                found.notes.append(f"{source.title} has no page with a panel, so it gave no row.")
-    if not books:
+def _locate(path: Path | str | None, create: bool) -> Path:
+    named = path or os.environ.get("MANGA109STORY_WORKSPACE")
+    return files.named(named or (None if create else _nearest()) or DEFAULT_NAME).resolve()
+
+
+def _accounted(built: list[Built], found: Found) -> Account:
+    """Add what there is to say of each book to `found`, and refuse a build without a row."""
+    for each in built:
+        found.notes += each.marker.notes
+        found.failures += each.marker.failures
+        if not each.book.pages and not each.marker.failures:
+            found.notes.append(f"{each.book.title} has no page with a panel, so it gave no row.")
+    account = reduce(Account.plus, (each.marker.account for each in built))
+    if not any(each.book.pages for each in built):
         lines = ["No page could be built, so nothing was changed.", str(account), *found.failures]
         raise Manga109StoryError("\n".join(lines))
-    return books, account
+    return account
 
 
-def _known(asked: Sequence[str], titles: list[str]) -> list[str]:
-    asked = [asked] if isinstance(asked, str) else asked
-    by_slug = {files.slug(title): title for title in titles}
-    for title in asked:
-        if files.slug(title) not in by_slug:
-            raise UsageError(f"--test-books names {title!r}, which the sources lack. They hold: {', '.join(titles)}.")
-    return [by_slug[files.slug(title)] for title in asked]
-
-
-def _default_tests(titles: list[str], built: list[Book]) -> list[str]:
-    if PAPER_TEST_BOOK in titles:
-        return [PAPER_TEST_BOOK]
-    return [built[-1].title] if len(built) > 1 else []
+def _split_and_remember(
+    space: Workspace, plan: Plan, built: list[Built], named: dict[Split, list[str]], found: Found
+) -> list[Book]:
+    remembered = plan.remembered
+    signs = ((each.book.title, choosing.signs_of(space, each.book.records)[0]) for each in built)
+    groups = splits.copies({each.book.title: each.sample for each in built}, signs)
+    before = {each.book.title: remembered.books[each.earlier_title].split for each in built if each.earlier_title}
+    wants_tests = bool(named["test"]) if "test" in named else remembered.wants_tests
+    chosen = splits.assigned(groups, before, named, wants_tests)
+    found.notes += notes.on_splits(groups, before, chosen)
+    now = {
+        slug(book.title): BookChoices(
+            split=chosen[book.title], options=options, source=plan.source_of[slug(book.title)], sample=sample
+        )
+        for book, _, options, sample, _ in built
+    }
+    renamed = {each.earlier_title for each in built}
+    absent = {name: book for name, book in remembered.books.items() if name not in now and name not in renamed}
+    choices.save(
+        space, Choices(sources=list(plan.sources), dialog=plan.dialog, wants_tests=wants_tests, books=absent | now)
+    )
+    return [each.book.model_copy(update={"split": chosen[each.book.title]}) for each in built]
 
 
 @contextmanager

@@ -1,9 +1,11 @@
 """One image file on its way to pages. It is decoded only if a step has no cached result."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import cv2
 import numpy as np
+from xxhash import xxh3_128_hexdigest
 
 from manga109story.annotate import panels
 from manga109story.annotate.annotator import Pixels
@@ -18,6 +20,7 @@ PNG_SETTINGS = (
     cv2.IMWRITE_PNG_FILTER,
     cv2.IMWRITE_PNG_FILTER_NONE,
 )
+GLANCE = 16  # Every so many pixels show at once that an ordinary page is not blank.
 
 
 class ScanImage:
@@ -25,9 +28,13 @@ class ScanImage:
         self._workspace, self._content = workspace, content
         self._decoded: Decoded | None = None
 
-    def measure(self) -> dict[str, int]:
-        height, width = self._decode().pixels.shape[:2]
-        return {"width": width, "height": height}
+    def measure(self) -> dict[str, Any]:
+        """Its size, and a digest of its pixels that is empty for a blank image."""
+        pixels = np.ascontiguousarray(self._decode().pixels)
+        height, width = pixels.shape[:2]
+        is_blank = np.ptp(pixels[::GLANCE, ::GLANCE]) == 0 and np.ptp(pixels) == 0
+        # SHA-256 would take a tenth of the whole build.
+        return {"width": width, "height": height, "pixels": "" if is_blank else xxh3_128_hexdigest(pixels.data, width)}
 
     def judge_fold(self) -> dict[str, bool]:
         return {"spanned": panels.spans_fold(cv2.cvtColor(self._decode().pixels, cv2.COLOR_BGR2GRAY))}
@@ -49,6 +56,10 @@ class ScanImage:
     def _decode(self) -> Decoded:
         self._decoded = self._decoded or decode(self._content)
         return self._decoded
+
+
+def side_digest(pixels: str, side: str) -> str:
+    return pixels and f"{pixels}-{side}"
 
 
 def _encoded(suffix: str, pixels: np.ndarray, settings: Sequence[int]) -> bytes:

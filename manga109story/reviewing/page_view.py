@@ -10,7 +10,7 @@ from manga109story.schema import Page, Record
 from manga109story.storage import files
 from manga109story.workspace import caption_sets, corrections, rows
 from manga109story.workspace.caption_sets import ANNOTATIONS, Caption
-from manga109story.workspace.corrections import Edit, History, Layout
+from manga109story.workspace.corrections import Edit, History
 from manga109story.workspace.folder import Book, Workspace
 
 STORY = ""  # The story's key among panel ids, since JSON has no null keys.
@@ -56,8 +56,8 @@ class BookView:
     def __init__(self, workspace: Workspace, book: Book, names: list[str]) -> None:
         self.title = book.title
         self.records = {record.id: record for record in workspace.records(book)}
-        self.corrections = corrections.stored(workspace, book.title)
-        self.captions = {name: caption_sets.stored(workspace, name, book.title) for name in names}
+        self.corrections = corrections.stored(workspace, book)
+        self.captions = {name: caption_sets.stored(workspace, name, book) for name in names}
         self.attempts = {name: attempts.unsettled(workspace, name, book.title) for name in names}
         self.cast = cast_of(self.records.values())
 
@@ -114,11 +114,7 @@ def _page_marks(page: Page, past: History) -> list[Mark]:
 
 def _not_applied(page: Page, past: History) -> list[str]:
     """Notes on corrections that no longer fit. They quote what was typed, so that it can be used again."""
-    changes = [each.change for each in past.stale]
-    if not past.latest(Layout):  # No person removed a panel, so an edit without one lost it to a new detection.
-        keys = {None, *(panel.id for panel in page.panels)}
-        current = (each.change for each in past.corrections)
-        changes += [change for change in current if isinstance(change, Edit) and change.panel not in keys]
+    changes = [*(each.change for each in past.stale), *corrections.edits_without_panel(page, past)]
     what = (f"The text “{each.text}”" if isinstance(each, Edit) else f"The {each.kind}" for each in changes)
     return [f"{each} was for another version of the page, and is not applied." for each in dict.fromkeys(what)]
 

@@ -11,7 +11,8 @@ from pydantic import Field
 from manga109story.errors import UsageError
 from manga109story.schema import Flag, Page, Record
 from manga109story.storage import files, journal, locks
-from manga109story.workspace.folder import Workspace, load
+from manga109story.workspace import moves
+from manga109story.workspace.folder import Book, Workspace, load
 
 ANNOTATIONS = "annotations"
 # A name becomes a `datasets` config and a folder, so it must suit both on every platform.
@@ -31,7 +32,7 @@ class CaptionSet(Record):
     """The prompt and sampling settings."""
 
 
-class Caption(Record):
+class Caption(moves.Entry):
     """A model's validated text for one page."""
 
     page: str
@@ -52,7 +53,16 @@ class Caption(Record):
 
 def view(page: Page) -> str:
     """A digest of what a captioner is shown beyond the fingerprint: the order, the boxes and the speakers."""
-    return files.digest([(p.id, p.box, [text.speakers for text in p.texts or []]) for p in page.panels])
+    return _view(page, with_texts=page.origins.texts != "detected")
+
+
+def is_view_of(seen: str, page: Page) -> bool:
+    """Whether a stored `view` is the page's. In format 1 it also depended on how many texts OCR had found."""
+    return seen == view(page) or seen == _view(page, with_texts=True)
+
+
+def _view(page: Page, with_texts: bool) -> str:
+    return files.digest([(p.id, p.box, [t.speakers for t in p.texts or [] if with_texts]) for p in page.panels])
 
 
 def check_name(workspace: Workspace, name: str) -> None:
@@ -115,15 +125,12 @@ def journal_path(workspace: Workspace, name: str, title: str) -> Path:
 
 
 def add(workspace: Workspace, name: str, title: str, *captions: Caption) -> None:
-    journal.append(journal_path(workspace, name, title), *captions)
+    journal.append(journal_path(workspace, name, title), *map(moves.timed, captions))
 
 
-def stored(workspace: Workspace, name: str, title: str) -> dict[str, list[Caption]]:
-    """Every caption ever stored for a book, by page id, oldest first."""
-    found: dict[str, list[Caption]] = {}
-    for caption in journal.read(journal_path(workspace, name, title), Caption):
-        found.setdefault(caption.page, []).append(caption)
-    return found
+def stored(workspace: Workspace, name: str, book: Book | str) -> dict[str, list[Caption]]:
+    """Every caption ever stored for a book's pages, by page id, oldest first."""
+    return moves.entries(workspace, moves.as_book(workspace, book), folder(workspace, name) / BOOKS, Caption)
 
 
 def current(page: Page, captions: dict[str, list[Caption]]) -> Caption | None:

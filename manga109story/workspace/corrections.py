@@ -14,8 +14,8 @@ from manga109story.geometry import Box, area, clip
 from manga109story.schema import Page, Panel, Record
 from manga109story.sources.scan import MAX_FRAMES
 from manga109story.storage import files, journal
-from manga109story.workspace import caption_sets
-from manga109story.workspace.folder import Workspace
+from manga109story.workspace import caption_sets, moves
+from manga109story.workspace.folder import Book, Workspace
 
 FOLDER = "corrections"
 MAX_TEXT = 20_000  # Far above real use: T5 reads about 1,200 characters.
@@ -66,11 +66,9 @@ Change = Annotated[Layout | Edit | Exclusion | Approval | Undo, Field(discrimina
 Kind = TypeVar("Kind", Layout, Exclusion)
 
 
-class Correction(Record):
+class Correction(moves.Entry):
     """One line of a journal."""
 
-    page: str
-    fingerprint: str
     image: str
     """With the fingerprint, the version of the page that was corrected. On another, the correction is stale."""
     view: str
@@ -99,7 +97,7 @@ class History:
     def approves(self, page: Page, sets: Collection[str] = ()) -> bool:
         """Whether a person checked the page as it is now, with these caption sets in sight."""
         approvals = [each for each in self.corrections if isinstance(each.change, Approval)]
-        return any(each.view == caption_sets.view(page) and set(sets) <= set(each.sets) for each in approvals)
+        return any(caption_sets.is_view_of(each.view, page) and set(sets) <= set(each.sets) for each in approvals)
 
     def edits(self, name: str) -> dict[str | None, tuple[Edit, str]]:
         """The edits that hold in a caption set, by panel id, each with the view that it was written for."""
@@ -115,12 +113,9 @@ def path(workspace: Workspace, title: str) -> Path:
     return workspace.root / FOLDER / f"{files.slug(title)}.jsonl"
 
 
-def stored(workspace: Workspace, title: str) -> dict[str, list[Correction]]:
-    """Every correction ever made in a book, by page id, oldest first."""
-    found: dict[str, list[Correction]] = {}
-    for correction in journal.read(path(workspace, title), Correction):
-        found.setdefault(correction.page, []).append(correction)
-    return found
+def stored(workspace: Workspace, book: Book | str) -> dict[str, list[Correction]]:
+    """Every correction ever made on a book's pages, by page id, oldest first."""
+    return moves.entries(workspace, moves.as_book(workspace, book), workspace.root / FOLDER, Correction)
 
 
 def history(record: Page, corrections: dict[str, list[Correction]]) -> History:
@@ -134,6 +129,13 @@ def history(record: Page, corrections: dict[str, list[Correction]]) -> History:
             del kept[in_force[-1]]
     current = [each for each in kept if _holds(each, record, detected)]
     return History(current, stale=[each for each in kept if not _holds(each, record, detected)])
+
+
+def edits_without_panel(page: Page, past: History) -> list[Edit]:
+    """Those that lost their panel to a new detection, and not to a person who removed it."""
+    keys = {None, *(panel.id for panel in page.panels)}
+    changes = [] if past.latest(Layout) else [each.change for each in past.corrections]
+    return [change for change in changes if isinstance(change, Edit) and change.panel not in keys]
 
 
 def _holds(correction: Correction, source: Page | Correction, detected: bool) -> bool:
@@ -159,7 +161,7 @@ def add(workspace: Workspace, page: Page, change: Change) -> None:
         sets=caption_sets.names(workspace),
         change=change,
     )
-    journal.append(path(workspace, page.book), correction)
+    journal.append(path(workspace, page.book), moves.timed(correction))
 
 
 def _check_layout(page: Page, layout: Layout) -> None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from manga109story.schema import Page
-from manga109story.workspace import caption_sets, corrections
+from manga109story.workspace import caption_sets, corrections, moves
 from manga109story.workspace.caption_sets import ANNOTATIONS, Caption
 from manga109story.workspace.corrections import History
 from manga109story.workspace.describe import describe
@@ -24,13 +24,16 @@ def rows(workspace: Workspace, book: Book, name: str) -> list[Page]:
 
 def paired(workspace: Workspace, book: Book, name: str) -> list[tuple[Page, Page | None]]:
     """Each of `pages`, with its row if the caption set covers it."""
-    stored = caption_sets.stored(workspace, name, book.title)
+    stored = caption_sets.stored(workspace, name, book)
     return [(page, row(page, past, name, caption_of(page, name, stored))) for page, past in _included(workspace, book)]
 
 
 def inputs(workspace: Workspace, book: Book, name: str) -> list[Path]:
     """The files besides the book's records that `rows` reads. They need not exist."""
-    return [caption_sets.journal_path(workspace, name, book.title), corrections.path(workspace, book.title)]
+    moved = moves.read(workspace, book)
+    folders = caption_sets.folder(workspace, name) / caption_sets.BOOKS, workspace.root / corrections.FOLDER
+    journals = [path for folder in folders for path in moves.journals(folder, book, moved)]
+    return [*journals, moves.path(workspace, book.records)]
 
 
 def caption_of(page: Page, name: str, stored: dict[str, list[Caption]]) -> Caption | None:
@@ -48,14 +51,14 @@ def row(page: Page, past: History, name: str, caption: Caption | None) -> Page |
         return None
     if edits:
         texts = {key: edit.text for key, (edit, _) in edits.items()}
-        view = caption_sets.view(page)
+        moved = not all(caption_sets.is_view_of(seen, page) for _, seen in edits.values())
         page = page.model_copy(
             update={
                 "panels": [
                     each.model_copy(update={"caption": texts.get(each.id, each.caption)}) for each in page.panels
                 ],
                 "story": texts.get(None, page.story),
-                "needs_review": page.needs_review or any(seen != view for _, seen in edits.values()),
+                "needs_review": page.needs_review or moved,
                 "origins": page.origins.model_copy(update={"captions": "corrected"}),
             }
         )
@@ -69,13 +72,13 @@ def captioned(page: Page, caption: Caption, *, derived: bool = False) -> Page:
             "story": caption.story,
             "captioner": caption.captioner,
             "flags": caption.flags,
-            "needs_review": caption.view != caption_sets.view(page),
+            "needs_review": not caption_sets.is_view_of(caption.view, page),
             "origins": page.origins.model_copy(update={"captions": "derived" if derived else "model"}),
         }
     )
 
 
 def _included(workspace: Workspace, book: Book) -> list[tuple[Page, History]]:
-    stored = corrections.stored(workspace, book.title)
+    stored = corrections.stored(workspace, book)
     found = ((record, corrections.history(record, stored)) for record in workspace.records(book))
     return [(corrections.applied(record, past), past) for record, past in found if not past.excluded]

@@ -72,11 +72,14 @@ def test_a_rebuild_with_nothing_changed_writes_no_picture_or_table(books, worksp
     assert written() == before
 
 
-def test_a_rebuild_restores_a_deleted_picture(books, workspace):
-    picture = workspace.root / built()[0].image
-    picture.unlink()
+@pytest.mark.parametrize("field", ["image", "bubble_mask"])
+@pytest.mark.parametrize("damage", [None, lambda content: b"", lambda content: bytes(len(content))])
+def test_a_rebuild_repairs_a_stored_picture(books, workspace, field, damage):
+    picture = workspace.root / getattr(built()[0], field)
+    content = picture.read_bytes()
+    picture.write_bytes(damage(content)) if damage else picture.unlink()
     build(books)
-    assert picture.exists()
+    assert picture.read_bytes() == content
 
 
 def test_captions_turn_stale_only_where_the_source_changed_and_come_back_with_it(here):
@@ -129,12 +132,6 @@ def test_splits_are_by_book(here, titles, asked, tests):
     for title in titles:
         write_book(here / "m", title, [plain_spread(0)])
     assert [book.title for book in build("m", test_books=asked).books if book.split == "test"] == tests
-
-
-def test_a_book_that_moves_from_the_test_split_to_training_is_named(books, here):
-    build(books, test_books=["CloudPicnic"])
-    assert "to training: CloudPicnic." in str(build(books))
-    assert "to training" not in str(build(books))
 
 
 def test_exit_statuses_tell_wrong_usage_from_failure(books, here, capsys):

@@ -1,0 +1,133 @@
+"""Settling a build's sources and each book's options, from the command and from what the workspace remembers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from manga109story.building.known_pages import readable
+from manga109story.errors import Manga109StoryError, UsageError
+from manga109story.sources.discover import WHAT_TO_NAME, discover
+from manga109story.sources.scan import Found
+from manga109story.storage import files, hub
+from manga109story.storage.files import slug
+from manga109story.workspace import choices, pictures
+from manga109story.workspace.choices import BookChoices, Choices, Options, real_path, stored_path
+from manga109story.workspace.folder import Book, Workspace
+
+NONE = "none"  # As the value of an option, it takes back an earlier one.
+SAMPLE = 16  # Pictures that stand for a book.
+
+
+@dataclass(frozen=True)
+class Asked:
+    """The command's arguments. None means that one was not given."""
+
+    sources: Sequence[Path | str]
+    add: Sequence[Path | str]
+    dialog: Path | str | None
+    left_to_right: bool | None
+    detector: str | None
+
+
+@dataclass
+class Plan:
+    root: Path
+    asked: Asked
+    remembered: Choices
+    sources: dict[str, Path | str] = field(init=False)
+    """By the form in which each is remembered."""
+    source_of: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        kept = [] if self.asked.sources else self.remembered.sources
+        self._named = {stored_path(self.root, each): each for each in (*self.asked.sources, *self.asked.add)}
+        if not self.asked.sources and not kept and (self.remembered.books or not self._named):
+            raise UsageError(
+                f"No earlier build's sources are known here, so name them all. {WHAT_TO_NAME} "
+                "Sources go before --test-books, which takes every word after it."
+            )
+        self.sources = {each: self._still_there(each, "Name the sources again") for each in kept} | self._named
+
+    @property
+    def dialog(self) -> str | None:
+        if self.asked.dialog is None:
+            return self.remembered.dialog
+        return None if self.asked.dialog == NONE else stored_path(self.root, self.asked.dialog)
+
+    @property
+    def detector(self) -> str | None:
+        """The one that the command names, in a form that holds in any folder."""
+        name = self.asked.detector
+        if not name or name == NONE:
+            return None
+        return str(files.named(name).resolve()) if files.named(name).is_dir() else name
+
+    def discover(self) -> Found:
+        """The books of all sources, by title."""
+        advice = f"Name it with --dialog, or pass --dialog {NONE}"
+        dialog = self.dialog and (self.asked.dialog or self._still_there(self.dialog, advice))
+        found = Found()
+        for stored, source in self.sources.items():
+            some = discover([source], dialog, "rtl")
+            for book in some.books:
+                if slug(book.title).lower() in map(str.lower, self.source_of):
+                    raise Manga109StoryError(
+                        f"Two books are titled {book.title!r}. Rename one, or leave one source out."
+                    )
+                self.source_of[slug(book.title)] = stored
+            found.books += some.books
+            found.notes += some.notes
+            found.failures += some.failures
+        found.books.sort(key=lambda book: book.title)
+        return found
+
+    def options(self, title: str, before: BookChoices | None) -> Options:
+        """A book's options are its own, or else those of its source's other books, unless the command changes them."""
+        source = self.source_of[slug(title)]
+        beside = {book.options for book in self.remembered.books.values() if book.source == source}
+        options = before.options if before else beside.pop() if len(beside) == 1 else Options()
+        changes: dict[str, Any] = {}
+        if self.asked.left_to_right is not None:
+            changes["direction"] = "ltr" if self.asked.left_to_right else "rtl"
+        if self.asked.detector is not None:
+            changes["detector"] = self.detector
+        return options.model_copy(update=changes) if source in self._named or not self._named else options
+
+    def earlier_title(self, title: str, signs: set[str]) -> str | None:
+        """The slug under which a book is remembered: by its pictures, or else by its title."""
+        books = self.remembered.books
+        same = [name for name in reversed(books) if is_among(books[name].sample, signs)]
+        return slug(title) if slug(title) in (same or books) else next(iter(same), None)
+
+    def _still_there(self, stored: str, advice: str) -> Path | str:
+        path = real_path(self.root, stored)
+        if not hub.is_hub(path) and not Path(path).exists():
+            raise Manga109StoryError(f"{path}, which the last build read, is gone. Nothing was changed. {advice}.")
+        return path
+
+
+def remembered(workspace: Workspace, last_build: list[Book]) -> Choices:
+    """A workspace of format 1 has no choices, but its last build shows each book's split and direction."""
+    if stored := choices.read(workspace):
+        return stored
+    books = {}
+    for book in last_build:
+        pages = list(readable(workspace, book.records))
+        books[slug(book.title)] = BookChoices(
+            split=book.split,
+            options=Options(direction=pages[0].direction if pages else "rtl"),
+            sample=sorted(page.fingerprint for page in pages)[:SAMPLE],
+        )
+    return Choices(books=books)
+
+
+def signs_of(workspace: Workspace, records: str) -> tuple[set[str], list[str]]:
+    """All digests of a book's pictures, and its sample."""
+    pages = [signs for signs in pictures.read(workspace, records).values() if signs.pixels]
+    return {sign for signs in pages for sign in signs}, sorted({signs.pixels for signs in pages})[:SAMPLE]
+
+
+def is_among(sample: Sequence[str], signs: set[str]) -> bool:
+    """Whether most of one book's pictures are in another."""
+    return 2 * len(signs.intersection(sample)) > len(sample)

@@ -12,10 +12,10 @@ from manga109story.publishing.loader import Published, publish
 from manga109story.sharing import pack_format, pack_hub
 from manga109story.sharing.packing import packed
 from manga109story.sharing.unpacking import Restorer
-from manga109story.storage import files
+from manga109story.storage import files, outputs
 from manga109story.workspace import caption_sets
 from manga109story.workspace.caption_sets import ANNOTATIONS, Caption, CaptionSet
-from manga109story.workspace.folder import Workspace, WorkspaceOption
+from manga109story.workspace.folder import Book, Workspace, WorkspaceOption
 
 SETTINGS = "(settings)"  # Stands among the page ids in `Unpacked.failures`.
 PAGES_NAMED = 50  # For each reason. Another release can differ on thousands.
@@ -26,9 +26,14 @@ class Packed:
     name: str
     file: str
     pages: int
+    shortened: int
+    """How many of them lost a quotation."""
 
     def __str__(self) -> str:
-        return f"Packed {self.pages:,} pages of {self.name!r} into {self.file}. `manga109story unpack` restores them."
+        said = f"Packed {self.pages:,} pages of {self.name!r} into {self.file}. `manga109story unpack` restores them."
+        if self.shortened:
+            return f"{said}\nOn {self.shortened:,} page(s), quotations that match no known text were left out."
+        return said
 
 
 @dataclass(frozen=True)
@@ -64,12 +69,12 @@ def pack(name: str, file: Path | str, /, public: bool = False, workspace: Worksp
     chosen = caption_sets.model_set(space, name)
     if chosen is None:
         raise UsageError(f"Every build makes the set {ANNOTATIONS!r} itself. Name a model-written set.")
-    remote, path = pack_hub.on_hub(file), files.output(file)
+    remote = pack_hub.on_hub(file)
     if public and not remote:
         raise UsageError(f"--public is for a path such as {pack_hub.EXAMPLE}.")
-    if not remote and files.has_content(path) and not _is_pack_of(path, chosen):
-        raise Manga109StoryError(f"{path} exists, and is not an earlier pack of {name!r}. Name a new file.")
-    header, pages = packed(space, chosen)
+    if not remote:
+        path = outputs.claim(file, lambda path: _is_pack_of(path, chosen), f"an earlier pack of {name!r}")
+    header, pages, shortened = packed(space, chosen)
     if not pages:
         raise Manga109StoryError(f"{name!r} covers no page of this build. Run `manga109story caption {name}` first.")
     content = b"".join([pack_format.to_line(header), *pages])
@@ -77,7 +82,7 @@ def pack(name: str, file: Path | str, /, public: bool = False, workspace: Worksp
         pack_hub.push(content, remote, public)
     else:
         files.write(path, content)
-    return Packed(name, str(file), len(pages))
+    return Packed(name, str(file), len(pages), shortened)
 
 
 @seldom_collecting()
@@ -106,11 +111,8 @@ def unpack(file: Path | str, /, name: str | None = None, workspace: WorkspaceOpt
 
 
 def _is_pack_of(path: Path, chosen: CaptionSet) -> bool:
-    try:
-        with pack_format.opened(path, str(path)) as (header, _):
-            return (header.name, header.model) == (chosen.name, chosen.model)
-    except Manga109StoryError:
-        return False
+    with pack_format.opened(path, str(path)) as (header, _):
+        return (header.name, header.model) == (chosen.name, chosen.model)
 
 
 def _usable_name(space: Workspace, name: str) -> str:
@@ -122,7 +124,7 @@ def _usable_name(space: Workspace, name: str) -> str:
 
 
 def _store(
-    space: Workspace, name: str, model: str, settings: dict[str, Any], captions: dict[str, list[Caption]]
+    space: Workspace, name: str, model: str, settings: dict[str, Any], captions: dict[Book, list[Caption]]
 ) -> None:
     existing = caption_sets.model_set(space, name)
     held = _held(space, name, captions)
@@ -130,16 +132,16 @@ def _store(
         raise UsageError(f"A different caption set is already named {name!r}. Pass --name to unpack beside it.")
     if not existing:
         caption_sets.create(space, name, model, settings)
-    for title, some in captions.items():
+    for book, some in captions.items():
         if new := [caption for caption in some if caption.page not in held]:
-            caption_sets.add(space, name, title, *new)
+            caption_sets.add(space, name, book.title, *new)
 
 
-def _held(space: Workspace, name: str, captions: dict[str, list[Caption]]) -> set[str] | None:
+def _held(space: Workspace, name: str, captions: dict[Book, list[Caption]]) -> set[str] | None:
     """The pages whose captions the set already has. None if it is another set: it disagrees, or shares no page."""
     held = set()
-    for title, some in captions.items():
-        stored = caption_sets.stored(space, name, title)
+    for book, some in captions.items():
+        stored = caption_sets.stored(space, name, book)
         for caption in some:
             same_page = [each for each in stored.get(caption.page, []) if each.fingerprint == caption.fingerprint]
             if same_page:

@@ -3,7 +3,7 @@
 import itertools
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -97,14 +97,14 @@ def _refer_punctuation(parts: Parts, lines: Iterable[Line], salt: str | None) ->
     return [runs.get(piece, piece) if isinstance(piece, str) else piece for piece in pieces if piece]
 
 
-def restore(parts: Parts, lines: Mapping[str, Sequence[Line]], salt: str | None) -> str:
-    """The text again, given this build's lines by page id."""
+def restore(parts: Parts, lines: Callable[[str], Sequence[Line]], salt: str | None) -> str:
+    """The text again, given this build's lines for each page that it quotes."""
     return "".join(part if isinstance(part, str) else _quotation(part, lines, salt) for part in parts)
 
 
-def _quotation(reference: Reference, lines: Mapping[str, Sequence[Line]], salt: str | None) -> str:
+def _quotation(reference: Reference, lines: Callable[[str], Sequence[Line]], salt: str | None) -> str:
     page, wanted, start, end, form = reference
-    for line in lines.get(page, ()):
+    for line in lines(page):
         if key(line, salt) == wanted and 0 <= start < end <= min(len(line.words), start + LONGEST) and form in FORMS:
             return _in_form(line.words[start:end], form)
     raise MismatchError("a quoted line is not in this build")

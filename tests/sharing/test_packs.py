@@ -87,7 +87,7 @@ def test_any_text_comes_back_exactly(pieces):
     lines = [Line("A-1", "salt", words) for words, _, _ in pieces]
     text = "".join(filler + change(words) for words, filler, change in pieces)
     parts = refer(text, Dialogue(lines, OWN_PAGE).matches(text), "salt", also=lines)
-    assert restore(parts, {"A-1": lines[::-1]}, "salt") == text
+    assert restore(parts, lambda page: lines[::-1], "salt") == text
 
 
 def test_a_built_book_that_is_quoted_in_full_leaves_no_line_in_the_pack(workspace):
@@ -235,3 +235,54 @@ def test_an_unpack_that_was_cut_off_within_a_book_is_finished_by_the_next(mine, 
     unpack(full_pack, workspace="theirs")
     assert every_row(theirs) == every_row(mine)
     assert [len(each) for each in caption_sets.stored(theirs, "m", "A").values()] == [1, 1]
+
+
+@pytest.mark.parametrize(("lines", "origin"), [([], None), ([], "annotated"), (["Run!"], "detected")])
+@pytest.mark.parametrize(
+    ("caption", "packed"),
+    [
+        ('She asks "Where is the lantern?" and waits.', 'She asks "…" and waits.'),
+        ("He says 「海賊の宝だ」, then ガラス玉.", "He says 「…」, then …."),
+        ("少年が『海賊の宝だ』と叫ぶ。", "少年が『…』と叫ぶ。"),
+        ("The boy's dog doesn't move.", "The boy's dog doesn't move."),
+    ],
+)
+def test_a_page_whose_dialogue_is_not_known_loses_its_quotations(here, lines, origin, caption, packed):
+    page = made_up.page("A-1", lines)
+    page = page.model_copy(update={"origins": page.origins.model_copy(update={"texts": origin})})
+    space = made_up.built("manga109story-data", [page])
+    made_up.caption(space, "m", page, caption, story='She shouts "Run!"' if lines else "A story.")
+    assert ("On 1 page(s), quotations" in str(pack("m", "m.pack"))) == (caption != packed)
+    unpack("m.pack", name="again")
+    (row,), (original,) = every_row(space, "again"), every_row(space)
+    assert (row.panels[0].caption, row.story) == (packed, original.story)
+
+
+def test_a_pack_fits_the_same_pictures_under_other_names(mine):
+    made_up.caption(mine, "m", FIRST, "海賊の宝, and next: 明日は雪が降るらしいね")
+    pack("m", "m.pack")
+    renamed = [page.model_copy(update={"id": f"C-{n}", "book": "C"}) for n, page in enumerate((FIRST, SECOND))]
+    theirs = made_up.built("theirs", renamed)
+    assert not unpack("m.pack", workspace="theirs").failures
+    assert [(row.id, row.panels) for row in every_row(theirs)] == [("C-0", every_row(mine)[0].panels)]
+
+
+@pytest.mark.parametrize(
+    ("ids", "origin", "fits"),
+    [
+        ("xy", "detected", True),
+        ("xyz", "detected", False),
+        (["p1", "y"], "detected", False),
+        ("xy", "annotated", False),
+    ],
+)
+def test_newly_detected_panels_are_fitted_by_their_order_when_the_count_agrees(mine, ids, origin, fits):
+    made_up.caption(mine, "m", FIRST, "One.", "Two.")
+    pack("m", "m.pack")
+    panels = [FIRST.panels[0].model_copy(update={"id": each}) for each in ids]
+    origins = FIRST.origins.model_copy(update={"panels": origin})
+    theirs = made_up.built("theirs", [FIRST.model_copy(update={"panels": panels, "origins": origins})])
+    assert unpack("m.pack", workspace="theirs").failures == ({} if fits else {"A-1": "the panels differ"})
+    if fits:
+        (row,) = every_row(theirs)
+        assert ([panel.caption for panel in row.panels], row.needs_review) == (["One.", "Two."], True)

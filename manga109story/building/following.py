@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from manga109story.annotate import draft
 from manga109story.annotate.annotator import Annotator, Pixels
-from manga109story.building.known_pages import Known, KnownPages, readable
+from manga109story.building.known_pages import Known, KnownPages, readable, with_repeats
 from manga109story.geometry import iou
 from manga109story.schema import Page, Panel
 from manga109story.storage.files import slug
@@ -50,15 +50,25 @@ class Follower:
             return
         signs = pictures.read(self._workspace, book.records)
         pages = self._workspace.records(book)
-        now = [Known.of(page, signs[page.id].pixels) for page in pages]
+        now = [Known.of(page, signs[page.id].pixels, repeat) for page, repeat in with_repeats(pages, signs)]
         own_keys = {each.key for each in now}
         unchanged = own_keys & self._keys_before(book.title)
         taken = own_keys.union(*(known.former for key in unchanged if (known := self.known.by_key.get(key))))
+        last_repeat = {signs[each.key.page].pixels or each.key.fingerprint: each.repeat for each in now}
         found, moved = [], []
         for page, each in zip(pages, now, strict=True):
             before = self.known.by_key.get(each.key)
             former = list(before.former) if before else []
-            if earlier := self._earlier(each, signs[page.id].bare, taken, each.key in unchanged):
+            is_last = each.repeat == last_repeat[signs[page.id].pixels or page.fingerprint]
+            candidates = [
+                known
+                for known in self.known.matching([*each.signs, signs[page.id].bare])
+                # Equal pictures in one book are paired in order, and share nothing.
+                if known.key not in taken and (known.repeat <= each.repeat or is_last)
+                # An unchanged page was not renamed, but captions from a backup may still be its own.
+                if known.lost or each.key not in unchanged
+            ]
+            if earlier := _earlier(each, candidates):
                 taken |= {earlier.key, *earlier.former}
                 former += [*earlier.former, earlier.key]
             former = [key for key in dict.fromkeys(former) if key not in own_keys]
@@ -70,25 +80,23 @@ class Follower:
         self.known.add(found)
         moves.save(self._workspace, book.records, moved)
 
-    def _earlier(self, page: Known, bare: str, taken: set[Key], unchanged: bool) -> Known | None:
-        """The known page that this one used to be. Equal pictures in one book are paired in order, and never shared."""
-        known = [each for each in self.known.matching([*page.signs, bare]) if each.key not in taken]
-        if unchanged:  # It is no renamed page, but captions from a backup or a late batch may still be its own.
-            known = [each for each in known if each.lost]
-        latest = [
-            each
-            for index, each in enumerate(known)
-            if each.key.page == page.key.page or not any(each.key in later.former for later in known[index + 1 :])
-        ]
-        return min(latest, key=lambda each: _remoteness(each, page), default=None)
-
     def _keys_before(self, title: str) -> set[Key]:
         books = (book for book in self._last_build if slug(book.title) == slug(title))
         return {Key(page.id, page.fingerprint) for book in books for page in readable(self._workspace, book.records)}
 
 
-def _remoteness(known: Known, page: Known) -> tuple[bool, ...]:
-    return known.key.page != page.key.page, known.annotations != page.annotations, known.key.book != page.key.book
+def _earlier(page: Known, candidates: list[Known]) -> Known | None:
+    """The one that a page used to be: of its own id, or else one that no later candidate has taken over."""
+    latest = [
+        each
+        for index, each in enumerate(candidates)
+        if each.key.page == page.key.page or not any(each.key in later.former for later in candidates[index + 1 :])
+    ]
+
+    def differences(known: Known) -> tuple[bool, ...]:
+        return known.key.page != page.key.page, known.annotations != page.annotations, known.key.book != page.key.book
+
+    return min(latest, key=differences, default=None)
 
 
 def _with_ids_of(old: list[Panel], new: list[Panel]) -> Iterator[Panel]:

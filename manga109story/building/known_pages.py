@@ -3,6 +3,7 @@
 They are kept in a journal, since the records that they are learnt from can be cleaned away.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import count
@@ -17,6 +18,7 @@ from manga109story.storage import journal
 from manga109story.workspace import corrections, pictures
 from manga109story.workspace.folder import Book, Workspace, load
 from manga109story.workspace.moves import Key
+from manga109story.workspace.pictures import Signs
 
 JOURNAL = "known-pages.jsonl"
 
@@ -29,18 +31,21 @@ class Known(Record):
     """A digest of the source's own annotations. None if only the key was ever seen."""
     panels: list[Panel] | None = None
     """Those that were detected."""
+    repeat: int = 0
+    """How many earlier pages of its book are the same picture."""
     former: list[Key] = []
     lost: bool = False
     """Whether it had already left the dataset when it was first noted, so that its present name is not known."""
 
     @classmethod
-    def of(cls, page: Page, pixels: str) -> "Known":
+    def of(cls, page: Page, pixels: str, repeat: int) -> "Known":
         detected = page.origins.panels == "detected"
         return cls(
             key=Key(page.id, page.fingerprint),
             signs=[page.fingerprint, pixels, page.image] if pixels else [page.fingerprint],
             annotations=annotations_of(page),
             panels=[Panel(id=panel.id, box=panel.box) for panel in page.panels] if detected else None,
+            repeat=repeat,
         )
 
 
@@ -100,13 +105,22 @@ def _learnt(workspace: Workspace, keys: set[Key], last_build: list[Book]) -> lis
         if not missing:
             break
         signs = pictures.read(workspace, records)
-        for page in readable(workspace, records):
+        for page, repeat in with_repeats(readable(workspace, records), signs):
             if (key := Key(page.id, page.fingerprint)) in missing:
                 missing.remove(key)
-                known = Known.of(page, signs[page.id].pixels if signs else _stored_pixels(workspace, page))
+                known = Known.of(page, signs[page.id].pixels if signs else _stored_pixels(workspace, page), repeat)
                 found.append(known.model_copy(update={"lost": records not in last}))
     found += [Known(key=key, signs=[key.fingerprint], lost=True) for key in sorted(missing)]
     return sorted(found, key=lambda known: not known.lost)
+
+
+def with_repeats(pages: Iterable[Page], signs: dict[str, Signs]) -> Iterator[tuple[Page, int]]:
+    """A book's pages, each with its `Known.repeat`."""
+    seen: Counter[str] = Counter()
+    for page in pages:
+        picture = signs[page.id].pixels or page.fingerprint if signs else page.image
+        yield page, seen[picture]
+        seen[picture] += 1
 
 
 def readable(workspace: Workspace, records: str) -> Iterator[Page]:

@@ -125,3 +125,15 @@ def test_a_source_that_is_gone_stops_a_repeated_build(shelf, draw_book):
     with pytest.raises(Manga109StoryError, match=r"is gone\. Nothing was changed"):
         build()
     assert "Z" in directions()
+
+
+def test_a_workspace_that_remembers_nothing_does_not_lose_its_speakers_or_books_unasked(books, here):
+    release = shutil.copytree(books, here / "release")
+    dialog = (release / "annotations_Manga109Dialog").rename(here / "dialog")
+    before = build(release, dialog=dialog).books
+    (here / "manga109story-data" / "choices.json").unlink()
+    with pytest.raises(UsageError, match="would lose its speakers"):
+        build(release)
+    with pytest.raises(UsageError, match="name them all"):
+        build(add=[release])
+    assert build(release, dialog=dialog).books == build(release).books == before

@@ -3,11 +3,12 @@
 import json
 import random
 import shutil
+from pathlib import Path
 
 import pytest
 from PIL import Image
 
-from manga109story import build, clean
+from manga109story import build, clean, link, unpack
 from manga109story.annotate import panels
 from manga109story.building import book, results
 from manga109story.geometry import grow
@@ -224,3 +225,17 @@ def test_names_that_differ_in_an_apostrophe_get_two_ids(draw_book):
     (folder / "2.jpg").rename(folder / "it_s.jpg")
     build(folder)
     assert len({page.id for page in built()}) == 2
+
+
+def test_own_pages_of_format_1_outlast_new_names_tags_ocr_and_a_new_detector_at_once(here, new_release):
+    shutil.unpack_archive(Path(__file__).parents[1] / "stored" / "format-1-own-pages.zip", here)
+    link()
+    before, find = work(), panels.find_panels
+    assert (len(before), before[0][2][1][1], {needs_review for _, needs_review, _ in before}) == (3, "Typed.", {False})
+    new_release(find_panels=lambda grey: [grow(box, 2) for box in find(grey)])
+    build("own", left_to_right=True, workspace="fresh")
+    assert unpack("mine.pack", workspace="fresh").restored == 3
+    folder = rename(renumber(here / "own/A"))
+    (folder / "2.jpg").write_bytes((tag(shutil.copytree(folder, here / "tagged")) / "2.jpg").read_bytes())
+    report = build("own")
+    assert (work(), [book.split for book in report.books]) == (before, ["test", "train"])

@@ -207,7 +207,7 @@ def test_pack_replaces_only_an_earlier_pack_of_the_same_set(mine, full_pack):
     made_up.caption(mine, "other", FIRST)
     Path("notes").write_text("mine")
     for file in "m.pack", "notes":
-        with pytest.raises(Manga109StoryError, match="Name a new file"):
+        with pytest.raises(Manga109StoryError, match="is in the way"):
             pack("other", file)
     assert (full_pack.read_bytes(), Path("notes").read_text()) == (before, "mine")
 

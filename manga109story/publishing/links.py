@@ -131,7 +131,12 @@ def _linked(workspace: Workspace) -> list[Path]:
     """The folders that were linked, but for those whose link was deleted, or taken over by another workspace."""
     names = (os.fsdecode(unquote_to_bytes(each)) for each in settings.read(workspace).links)
     folders = dict.fromkeys(Path(os.path.normpath(workspace.root / name)) for name in names)
-    return [folder for folder in folders if linked_workspace(folder) == workspace.root]
+    found = [folder for folder in folders if linked_workspace(folder) == workspace.root]
+    # In a copy of a project that format 1 linked, the link and the list of folders still name the original.
+    project, served = workspace.root.parent, linked_workspace(workspace.root.parent)
+    if served and served.parent in folders and served.name == workspace.root.name and not (project / LINK).is_symlink():
+        found.append(project)
+    return list(dict.fromkeys(found))
 
 
 def _remember(workspace: Workspace, folder: Path) -> None:

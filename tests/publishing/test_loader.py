@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -134,6 +135,16 @@ def test_a_copied_or_moved_project_loads_its_own_rows_and_pictures(books, here, 
             monkeypatch.chdir(folder)
             assert column("story", streaming=streaming) == [story] * pages
             assert {image.height for image in column("image", streaming=streaming)} == {1170}
+
+
+def test_a_copy_of_a_project_with_absolute_links_gets_its_own_from_any_change(workspace, here, monkeypatch):
+    shutil.copy(workspace.root / "tables" / "card.yaml", "manga109story/.huggingface.yaml")
+    (workspace.root / "settings.json").write_text(json.dumps({"links": [str(here)]}))
+    monkeypatch.chdir(shutil.copytree(here, here.with_name(f"{here.name}-copy")))
+    write_set("copy")
+    assert set(column("story")) == {"copy"}
+    monkeypatch.chdir(here)
+    assert set(column("captioner")) == {"annotations"}
 
 
 def test_a_copied_project_follows_a_workspace_that_lies_outside_it(books, here, monkeypatch):

@@ -67,14 +67,15 @@ class Plan:
         """The books of all sources, by title."""
         advice = f"Name it with --dialog, or pass --dialog {NONE}"
         dialog = self.dialog and (self.asked.dialog or self._still_there(self.dialog, advice))
-        found = Found()
+        found, seen = Found(), set()
         for stored, source in self.sources.items():
-            some = discover([source], dialog, "rtl")
+            some = discover(source, dialog)
             for book in some.books:
-                if slug(book.title).lower() in map(str.lower, self.source_of):
+                if slug(book.title).lower() in seen:
                     raise Manga109StoryError(
                         f"Two books are titled {book.title!r}. Rename one, or leave one source out."
                     )
+                seen.add(slug(book.title).lower())
                 self.source_of[slug(book.title)] = stored
             found.books += some.books
             found.notes += some.notes

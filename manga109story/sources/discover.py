@@ -1,16 +1,14 @@
 """Finding the books in what the user names: folders, archives and `hf://` paths."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from manga109story.errors import Damaged, Manga109StoryError
-from manga109story.schema import Direction
 from manga109story.sources import manga109, own, shelves
 from manga109story.sources.scan import Found
 from manga109story.sources.tree import ARCHIVES, File, Tree, folders, list_archive, list_folder, on_disk, split_suffix
 from manga109story.storage import files, hub
-from manga109story.storage.files import slug, tidy
+from manga109story.storage.files import tidy
 from manga109story.storage.images import is_image
 
 UNREAD = (".pdf", ".cbr", ".rar", ".7z", ".cb7", ".epub", ".heic", ".jxl", ".psd", *ARCHIVES)
@@ -18,25 +16,18 @@ WHAT_TO_NAME = "Name Manga109's zip or folder, a folder of images, or a CBZ."
 IF_A_PAGE = "If it is a page, move it into its book's folder."
 
 
-def discover(sources: Sequence[Path | str], dialog: Path | str | None, direction: Direction) -> Found:
-    """List the books, by title."""
-    finder = _Finder(_dialogs(dialog) if dialog else None, direction)
-    for path, source in {_local(source): source for source in sources}.items():
-        before = len(finder.found.books)
-        name = path.name if path.is_dir() else path.stem
-        ocr = path.with_name(f"{name}.mokuro")
-        try:
-            finder.add(tidy(name), _list(path), on_disk(ocr) if ocr.is_file() else None, is_archive=path.is_file())
-        except Damaged as cause:
-            raise Manga109StoryError(f"{source}: {cause}. Nothing was changed. {WHAT_TO_NAME}") from None
-        if len(finder.found.books) == before:
-            causes = [*finder.found.failures, *finder.found.notes][:5]
-            raise Manga109StoryError("\n".join([f"{source} holds no book. {WHAT_TO_NAME}", *causes]))
-    seen: set[str] = set()
-    for book in finder.found.books:
-        if slug(book.title).lower() in seen:
-            raise Manga109StoryError(f"Two books are titled {book.title!r}. Rename one, or leave one source out.")
-        seen.add(slug(book.title).lower())
+def discover(source: Path | str, dialog: Path | str | None = None) -> Found:
+    """List the books of one source."""
+    finder, path = _Finder(_dialogs(dialog) if dialog else None), _local(source)
+    name = path.name if path.is_dir() else path.stem
+    ocr = path.with_name(f"{name}.mokuro")
+    try:
+        finder.add(tidy(name), _list(path), on_disk(ocr) if ocr.is_file() else None, is_archive=path.is_file())
+    except Damaged as cause:
+        raise Manga109StoryError(f"{source}: {cause}. Nothing was changed. {WHAT_TO_NAME}") from None
+    if not finder.found.books:
+        causes = [*finder.found.failures, *finder.found.notes][:5]
+        raise Manga109StoryError("\n".join([f"{source} holds no book. {WHAT_TO_NAME}", *causes]))
     finder.found.books.sort(key=lambda book: book.title)
     return finder.found
 
@@ -67,7 +58,6 @@ def _dialogs(source: Path | str) -> dict[str, manga109.Named]:
 @dataclass
 class _Finder:
     dialogs: dict[str, manga109.Named] | None
-    direction: Direction
     found: Found = field(default_factory=Found)
 
     def add(self, title: str, tree: Tree, ocr: File | None, *, is_archive: bool) -> None:
@@ -81,7 +71,7 @@ class _Finder:
         for name, inside in books.items():
             if any(map(is_image, inside)):
                 beside = tree.get(f"{name}.mokuro") if is_shelf else ocr
-                self.found.books.append(own.own_book(name, inside, beside, self.direction))
+                self.found.books.append(own.own_book(name, inside, beside))
         for name in sorted(tree):
             stem, suffix = split_suffix(name)
             if suffix in ARCHIVES and not is_archive:

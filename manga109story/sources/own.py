@@ -6,7 +6,7 @@ from functools import partial
 from natsort import natsorted, ns
 
 from manga109story.errors import Damaged
-from manga109story.schema import Direction, Origins
+from manga109story.schema import Origins
 from manga109story.sources import mokuro
 from manga109story.sources.scan import Contents, Marks, Scan, SourceBook
 from manga109story.sources.shelves import has_pages
@@ -19,7 +19,7 @@ DIGITS, POWERS = "〇一二三四五六七八九", {"十": 10, "百": 100}
 KANJI_NUMBER = re.compile(f"[{DIGITS}{''.join(POWERS)}]+(?=[話章巻回部])")
 
 
-def own_book(title: str, tree: Tree, ocr: File | None, direction: Direction) -> SourceBook:
+def own_book(title: str, tree: Tree, ocr: File | None) -> SourceBook:
     """`ocr` is the mokuro file beside the book. Others can lie inside it, beside a chapter or among the pages."""
     images = {name: file for name, file in tree.items() if is_image(name)}
     named = {name: split_suffix(name) for name in sorted(tree)}
@@ -30,11 +30,11 @@ def own_book(title: str, tree: Tree, ocr: File | None, direction: Direction) -> 
         if suffix == mokuro.SUFFIX and stem not in archives
     }
     ocrs |= {title + mokuro.SUFFIX: ocr} if ocr else {}
-    stamp = digest({name: file.stamp for name, file in (images | ocrs).items()}, direction)
-    return SourceBook(title, LICENCE, stamp, len(images), partial(_read, title, images, ocrs, direction))
+    stamp = digest({name: file.stamp for name, file in (images | ocrs).items()})
+    return SourceBook(title, LICENCE, stamp, len(images), partial(_read, title, images, ocrs))
 
 
-def _read(title: str, images: Tree, ocrs: Tree, direction: Direction) -> Contents:
+def _read(title: str, images: Tree, ocrs: Tree) -> Contents:
     contents = Contents()
     dialogue: dict[str, Marks] = {}
     for path, ocr in ocrs.items():
@@ -48,7 +48,7 @@ def _read(title: str, images: Tree, ocrs: Tree, direction: Direction) -> Content
         contents.notes.append(f"The OCR of {title} covers {len(dialogue)} of its {len(images)} images.")
     for name in natsorted(sorted(images), key=_sort_key, alg=ns.IGNORECASE):
         origins = Origins(panels="detected", texts="detected" if name in dialogue else None)
-        contents.scans.append(Scan(name, images[name], dialogue.get(name, Marks()), origins, direction))
+        contents.scans.append(Scan(name, images[name], dialogue.get(name, Marks()), origins))
     return contents
 
 

@@ -11,7 +11,7 @@ SAVED = [(each, JAPANESE) for each in ("utf-8-sig", "utf-16", "cp932")] + [("cp1
 
 
 def read(source):
-    (book,) = discover([source], None, "rtl").books
+    (book,) = discover(source).books
     return book.title, book.read()
 
 

@@ -31,7 +31,7 @@ def test_manga109_s_is_known_by_its_name_or_its_books_and_never_in_doubt(here, a
         write_book(here / folder, title, [[]])
     source = shutil.make_archive(archive, "zip", here, folder) if archive else folder
     with open_archives():
-        assert {book.licence for book in discover([source], None, "rtl").books} == {licence}
+        assert {book.licence for book in discover(source).books} == {licence}
 
 
 def test_the_titles_outside_manga109_s_are_spelled_as_in_manga109(shared):

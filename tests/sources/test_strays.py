@@ -35,7 +35,7 @@ def zipped(name, members):
 
 def scans(source):
     with open_archives():
-        found = discover([source], None, "rtl")
+        found = discover(source)
         return {(book.title, scan.file): scan.marks for book in found.books for scan in book.read().scans}, found.notes
 
 

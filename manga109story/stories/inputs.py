@@ -1,5 +1,6 @@
 """The files that a user types: a story, scripts and a layout."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ LONGEST_TEXT = 200_000  # Characters: a novella, and some hundreds of pages.
 LONGEST_LAYOUT = 20_000  # Characters. Eight boxes with comments take a few hundred.
 FEWEST_PIXELS = 2  # A box that ends before this is in fractions, even if it leaves the page a little.
 LEAST_REACH = 2 / 3  # Boxes in pixels that reach less far across a page were meant for a smaller one.
+CODE_FENCE = re.compile(r"^```\w* *$", re.MULTILINE)  # Around what was copied from a chat.
 
 
 class LayoutFile(BaseModel):
@@ -66,7 +68,7 @@ class TypedLayout:
 
 
 def read_text(path: Path | str, longest: int = LONGEST_TEXT) -> str:
-    return files.read_typed(path, longest).replace("\N{NO-BREAK SPACE}", " ")
+    return CODE_FENCE.sub("", files.read_typed(path, longest)).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def read_scripts(path: Path | str) -> list[Scene]:

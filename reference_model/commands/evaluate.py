@@ -44,10 +44,11 @@ def evaluate(
 
     job = evaluation.plan(shards, source, out, limit)
     from reference_model import processes
-    from reference_model.commands.run_generator import RunGenerator
 
     is_first = processes.process().is_main_process  # This also gives each process its own GPU.
     if run:
+        from reference_model.commands.run_generator import RunGenerator
+
         generator = RunGenerator(run)
         held_out.check_held_out(generator, shards, job.all_test_pages, unseen_books or [])
         system = systems.from_generator(generator, seed)

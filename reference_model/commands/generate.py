@@ -68,7 +68,7 @@ def generate(
     from reference_model.commands.run_generator import RunGenerator
 
     generator = RunGenerator(run, steps, guidance)
-    boxes = typed and typed.fractions(generator.size)
+    boxes = typed.fractions(generator.size) if typed else None
     if boxes:
         generator.check(boxes)
     with llm.asking(**server) if model else nullcontext() as ask:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from manga109story.stories.generator import Generator
 from manga109story.stories.page_files import Generated
 
 
@@ -28,6 +29,10 @@ def redraw(
         font: A TTF or OTF file for the dialogue, instead of the page's.
     """
     from manga109story.stories.redrawing import redraw_panel
-    from reference_model.commands.run_generator import RunGenerator
 
-    return redraw_panel(lambda: RunGenerator(run), page, panel, out, script=script, seed=seed, font=font)
+    def load() -> Generator:
+        from reference_model.commands.run_generator import RunGenerator  # Bad input should not wait for torch.
+
+        return RunGenerator(run)
+
+    return redraw_panel(load, page, panel, out, script=script, seed=seed, font=font)

@@ -158,6 +158,11 @@ def test_figures_that_a_later_evaluation_does_not_repeat_are_kept(shards, real, 
     assert [path.read_bytes() for path in (folder / "earlier").iterdir()] == [first]
 
 
+def test_the_first_of_two_runs_is_not_dropped(shards, run, layout_run, capsys):
+    assert main(["evaluate", "--run", str(run), "--run", str(layout_run), "--shards", str(shards)]) == 2
+    assert "--run" in capsys.readouterr().err and not Path("evaluation").exists()
+
+
 def test_the_metric_of_the_docs_example_is_scored_and_reported(shards, real, networks, monkeypatch):
     monkeypatch.setitem(METRICS, "ink", None)  # So that the example's entry is removed afterwards.
     exec(EXAMPLE, {})

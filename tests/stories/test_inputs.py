@@ -32,9 +32,10 @@ def test_half_width_kana_are_lettered_at_full_width():
     assert printed("ﾀﾞﾒ｡") == "ダメ。"
 
 
-def test_a_layout_may_have_comments_and_trailing_commas(tmp_path):
+def test_a_layout_may_have_comments_trailing_commas_and_a_fence(tmp_path):
     text = "[ // top\n [.55, .05, .95, .45,], [0.05, 0.05, 0.5, 0.45],\n [0.05, 0.5, 0.95, 0.95], /* wide */ ]"
     assert layout_from(tmp_path, text) == pytest.approx(LAYOUT)
+    assert layout_from(tmp_path, f"```json\n{text}\n```\n") == pytest.approx(LAYOUT)
 
 
 @pytest.mark.parametrize("size", [DRAWN, (827, 1170), (1152, 1536), (100, 100)])

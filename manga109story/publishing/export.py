@@ -8,8 +8,9 @@ import tyro
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.publishing.coverage import survey
 from manga109story.publishing.export_card import card
-from manga109story.publishing.export_folder import EXPORTED, LOCK, Export
+from manga109story.publishing.export_folder import LOCK, Export
 from manga109story.publishing.formats import FORMATS
+from manga109story.publishing.links import EXPORTED
 from manga109story.storage import files, locks
 from manga109story.storage.code import code_digest
 from manga109story.workspace import caption_sets

@@ -9,18 +9,20 @@ from typing import Any
 
 from manga109story.cli.progress import progress
 from manga109story.errors import Manga109StoryError
+from manga109story.publishing.links import EXPORTED
 from manga109story.schema import Page, Record, Split
 from manga109story.storage import files, journal
 from manga109story.workspace import rows
 from manga109story.workspace.folder import Book, Workspace
 
-EXPORTED = ".manga109story-export"  # A journal of `Written`, which also marks the folder as an export.
 LOCK = f"{EXPORTED}.lock"
 # Format 1 left the journal empty, and wrote these files.
 FORMAT_1 = re.compile(r"README\.md|\.gitignore|data/(train|test)-\d{5}-[0-9a-f]{32}\.parquet")
 
 
 class Written(Record):
+    """An entry of the journal in the file `EXPORTED`."""
+
     name: str
     key: str
     """A digest of all that the file was made from."""

@@ -214,16 +214,18 @@ def test_load_has_the_captions_that_a_killed_run_never_published(here):
     assert manga109story.load()["train"][0]["story"] == "Paid for."
 
 
-@pytest.mark.parametrize("chosen", [False, True])
-def test_a_default_whose_captions_turn_stale_never_becomes_annotations(here, chosen):
+@pytest.mark.parametrize("how", ["complete", "chosen", "format 1"])
+def test_a_default_whose_captions_turn_stale_never_becomes_annotations(here, how):
     def rebuilt(*words):
         spreads = [[*plain_spread(n), mark("text", f"t{n}", (300, 20, 340, 80), w)] for n, w in enumerate(words)]
         return str(build(write_book(here / "m", "A", [[s[0], s[2]] for s in spreads])))
 
     rebuilt("one", "two")
     write_set("mine")
-    if chosen:
+    if how == "chosen":
         use("mine")
+    if how == "format 1":
+        Path("manga109story-data/settings.json").write_text(json.dumps({"links": [str(here)]}))
     assert '"mine" (1 of 2 pages)' in rebuilt("one", "changed")
     assert column("story") == ["mine"]
     assert "covers no page" in rebuilt("changed", "changed")

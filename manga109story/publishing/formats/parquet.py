@@ -12,7 +12,7 @@ from manga109story.schema import SPLITS, Page, Split
 
 ROW_GROUP = 32  # With images inside, this is about 10 MB, which a streaming reader must fetch for its first row.
 # Dictionaries, statistics and compression all work through every byte of an embedded JPEG, and gain nothing.
-PLAIN = {"use_dictionary": False, "write_statistics": False, "compression": "none"}
+PLAIN: dict[str, Any] = {"use_dictionary": False, "write_statistics": False, "compression": "none"}
 
 
 def write(export: Export) -> str:

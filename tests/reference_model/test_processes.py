@@ -48,7 +48,7 @@ from reference_model.cli import main
 for command in sys.argv[1:], *json.loads(os.environ["THEN"]):
     main([os.path.expandvars(each) for each in command])
 """
-TRAIN = ["tiny", "--depth=1", "--width=32", "--batch=3", "--sample-steps=1", "--save-every=4", "--warmup=0"]
+TRAIN = ["tiny", "--depth=1", "--width=32", "--batch=3", "--sample-steps=1", "--warmup=0"]
 
 
 @contextmanager
@@ -106,7 +106,7 @@ def restarted(shards, tmp_path_factory):
     """A run whose second node was killed, then pre-empted, and which was submitted again after each."""
     folder = tmp_path_factory.mktemp("restarted")
     command = [*TRAIN, f"--shards={shards}", f"--run={folder / 'my run'}"]
-    with sbatch(folder, *command) as job:
+    with sbatch(folder, *command, "--save-every=4") as job:
         wait_until((folder / "my run" / runs.MODEL).exists, job)
         kill(second_node(job))
         assert job.wait(DEADLINE) != 0
@@ -118,7 +118,7 @@ def restarted(shards, tmp_path_factory):
         assert job.wait(DEADLINE) != 0
     step = runs.read_header(folder / "my run" / runs.TRAINING).step
     assert step > killed_at
-    with sbatch(folder, *command, f"--steps={step + 9}") as job:
+    with sbatch(folder, *command, f"--steps={step + 9}", "--save-every=4") as job:
         assert job.wait(DEADLINE) == 0
     assert (folder / "job.log").read_text().count(f"resumed from step {step}.") == 1
     return folder / "my run"

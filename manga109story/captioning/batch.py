@@ -32,7 +32,7 @@ class BatchRun:
     def __init__(self, job: Job, report: Report) -> None:
         if job.address is None:
             raise UsageError(f"The set {job.name!r} has open batches. Collect them first, without --local.")
-        from manga109story.llm.server import Server  # The openai package takes half a second to import.
+        from manga109story.llm.server import Server  # A local model needs no HTTP client.
 
         self._job, self._address, self._report = job, job.address, report
         self._server = Server(job.model, job.address, job.timeout)

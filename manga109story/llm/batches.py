@@ -120,8 +120,15 @@ class Batches:
         return next((job.id for _, job in latest if job.input_file_id == file), None)
 
     def _call(self, call: Callable[[], Result]) -> Result:
+        import openai  # It takes a third of a second, which only a batch should cost.
+
         def attempt() -> Result:
-            with self._server.translating():
+            try:
                 return call()
+            except openai.APIStatusError as error:
+                response = error.response
+                raise fault(self._server.address, error.status_code, response.text, response.headers) from None
+            except openai.APIConnectionError as error:
+                raise self._server.connection_fault(error.__cause__ or error) from None
 
         return self._throttle.with_retries(attempt)

@@ -102,7 +102,7 @@ def _image_processor(config: Any, source: dict[str, Any]) -> Any:
     """The model's processor. That of Qwen3-VL and others needs torchvision only for video, which can be left out."""
     try:
         return transformers.AutoProcessor.from_pretrained(**source)
-    except (ImportError, ValueError):
+    except (ImportError, ValueError, TypeError):  # Which one depends on the release of transformers.
         whole = transformers.PROCESSOR_MAPPING.get(type(config), None)
         if whole is None or whole.get_attributes()[-1:] != ["video_processor"]:
             raise

@@ -4,17 +4,20 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import httpx2
-import openai
 
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.llm.address import Address
 from manga109story.llm.chat import Answer, Question
 from manga109story.llm.completions import Dialect, read_answer, request_body
 from manga109story.llm.faults import Limited, Lost, Refused, Rejected, TimedOut, TooLong, Transient, Unreachable, fault
+
+if TYPE_CHECKING:
+    import openai
 
 CONNECT_TIMEOUT = 10.0
 FEWEST_TOKENS = 128  # A limit is not lowered below this to fit a short context, since no page's reply would fit.
@@ -30,18 +33,32 @@ class Server:
         self.dialect = Dialect.of(address)
         self._has_answered = False
         self._lock = threading.Lock()
-        self.client = openai.OpenAI(
-            base_url=address.url,
-            api_key="set by _sign",
-            default_query=address.query,
-            max_retries=0,
+        self._http = httpx2.Client(
             timeout=httpx2.Timeout(timeout, connect=min(timeout, CONNECT_TIMEOUT)),
-            http_client=httpx2.Client(
-                follow_redirects=False,
-                trust_env=not address.on_this_machine,  # No proxy stands between two programs on one machine.
-                limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
-                event_hooks={"request": [self._sign], "response": [self._set_deadline]},
-            ),
+            follow_redirects=False,
+            trust_env=not address.on_this_machine,  # No proxy stands between two programs on one machine.
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
+            event_hooks={"request": [self._sign], "response": [self._set_deadline]},
+        )
+        # Questions bypass OpenAI's client, which is slow to import and adds much CPU time to each request.
+        self._url = httpx2.URL(f"{address.url}/chat/completions", params=address.query or None)
+        self._headers = {"Content-Type": "application/json", "Accept": "application/json"}
+        if address.own_account:  # The organisation and project.
+            self._headers |= {
+                name: value for name, value in self.client.default_headers.items() if isinstance(value, str)
+            }
+
+    @cached_property
+    def client(self) -> "openai.OpenAI":
+        import openai
+
+        return openai.OpenAI(
+            base_url=self.address.url,
+            api_key="set by _sign",
+            default_query=self.address.query,
+            max_retries=0,
+            timeout=self._http.timeout,
+            http_client=self._http,
         )
 
     def ask(self, question: Question) -> Answer:
@@ -65,27 +82,23 @@ class Server:
                 return answer
 
     def close(self) -> None:
-        self.client.close()
+        self._http.close()
 
-    @contextmanager
-    def translating(self) -> Iterator[None]:
-        """Turn the client's errors into those of `faults`."""
-        try:
-            yield
-        except openai.APIStatusError as error:
-            raise fault(self.address, error.status_code, error.response.text, error.response.headers) from None
-        except openai.APIConnectionError as error:
-            cause = self.address.hide(str(error.__cause__ or error)).rstrip(".")
-            if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
-                raise Unreachable(f"Cannot reach {self.address.url} ({cause})") from None
-            if isinstance(error, openai.APITimeoutError):
-                raise TimedOut(f"no reply within {self.timeout:g} s (see --timeout)") from None
-            raise Lost(f"the connection was dropped ({cause})") from None
+    def connection_fault(self, error: BaseException) -> Transient:
+        cause = self.address.hide(str(error) or type(error).__name__).rstrip(".")
+        if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
+            return Unreachable(f"Cannot reach {self.address.url} ({cause})")
+        if isinstance(error, httpx2.TimeoutException):
+            return TimedOut(f"no reply within {self.timeout:g} s (see --timeout)")
+        return Lost(f"the connection was dropped ({cause})")
 
     def _post(self, body: bytes) -> Answer:
-        # `chat.completions.create` would walk and re-encode the whole request, image included.
-        with self.translating():
-            response = self.client.post(f"{self.address.url}/chat/completions", cast_to=httpx2.Response, content=body)
+        try:
+            response = self._http.post(self._url, content=body, headers=self._headers)
+        except (httpx2.RequestError, OSError) as error:
+            raise self.connection_fault(error) from None
+        if not response.is_success:
+            raise fault(self.address, response.status_code, response.text, response.headers)
         return read_answer(self.address, response.text)
 
     def _simpler(self, dialect: Dialect, question: Question, complaint: Rejected) -> Dialect:

@@ -51,7 +51,7 @@ def caption_with_kills(workspace: Workspace, kills: int, seed: int = 0) -> Outco
         repeated += sum(f"The story of {request.page}." in stories for request in server.requests)
         asked += len(server.requests)
         before = after
-    stored = [caption_sets.stored(workspace, "killed", book.title) for book in workspace.books()]
+    stored = [caption_sets.stored(workspace, "killed", book) for book in workspace.books()]
     once = all(len(captions) == 1 for book in stored for captions in book.values())
     return Outcome(total, killed, lost, repeated, asked - total, once and before == _rows(workspace, "unbroken"))
 

@@ -1,17 +1,18 @@
 """The replies of a set that are not captions: those that failed, and single panels of an unfinished page."""
 
+from itertools import chain
 from pathlib import Path
 
-from manga109story.schema import Record
-from manga109story.storage import files, journal
-from manga109story.workspace import caption_sets, rows
-from manga109story.workspace.folder import Workspace
+from manga109story.storage import files
+from manga109story.workspace import caption_sets, moves, rows
+from manga109story.workspace.folder import Book, Workspace
 
 FOLDER = "attempts"
 
 
-class Attempt(Record):
-    page: str
+class Attempt(moves.Entry):
+    fingerprint: str = ""
+    """Workspaces of format 1 have none, and their attempts stay with the page's id."""
     captions_before: int
     """How many captions the page had by then. One more settles this attempt."""
     failure: str | None = None
@@ -28,12 +29,13 @@ def path(workspace: Workspace, name: str, title: str) -> Path:
     return caption_sets.folder(workspace, name) / FOLDER / f"{files.slug(title)}.jsonl"
 
 
-def unsettled(workspace: Workspace, name: str, title: str) -> dict[str, list[Attempt]]:
+def unsettled(workspace: Workspace, name: str, book: Book | str) -> dict[str, list[Attempt]]:
     """The attempts at each page of a book since its latest caption, oldest first."""
-    attempts = list(journal.read(path(workspace, name, title), Attempt))
-    captions = caption_sets.stored(workspace, name, title) if attempts else {}
+    book = moves.as_book(workspace, book)
+    tried = moves.entries(workspace, book, caption_sets.folder(workspace, name) / FOLDER, Attempt)
+    captions = caption_sets.stored(workspace, name, book) if tried else {}
     found: dict[str, list[Attempt]] = {}
-    for attempt in attempts:
+    for attempt in chain.from_iterable(tried.values()):
         if attempt.captions_before == len(captions.get(attempt.page, [])):
             found.setdefault(attempt.page, []).append(attempt)
     return found
@@ -43,7 +45,7 @@ def failed_pages(workspace: Workspace, name: str) -> dict[str, str]:
     """The reason, by page id, for each page of the build whose last attempt failed and that has no caption since."""
     failed = {}
     for book in workspace.books():
-        tried = unsettled(workspace, name, book.title)
+        tried = unsettled(workspace, name, book)
         for page in rows.pages(workspace, book) if tried else []:
             if page.id in tried and (reason := tried[page.id][-1].failure):
                 failed[page.id] = reason

@@ -19,6 +19,7 @@ from manga109story.llm.budget import Budget
 from manga109story.llm.chat import Answer
 from manga109story.llm.completions import Dialect, request_body
 from manga109story.llm.faults import NotFound, Rejected, Transient
+from manga109story.storage import journal
 from manga109story.workspace import caption_sets
 
 
@@ -136,20 +137,21 @@ class BatchRun:
 
     def _checked(self, batch: OpenBatch) -> set[str]:
         """The pages of --redo-review that a person approved while the batch ran. They keep the approved caption."""
-        redone = {ticket.page for ticket in batch.tickets if ticket.captions_before}
-        titles = {ticket.book for ticket in batch.tickets if ticket.captions_before}
-        books = [book for book in self._job.workspace.books() if book.title in titles]
-        return {page for book in books for page in checked_pages(*self._set, book) if page in redone}
+        workspace, redone = self._job.workspace, {each.key: each for each in batch.tickets if each.captions_before}
+        found = set()
+        for book in workspace.books() if redone else []:
+            tickets = batch_records.with_new_names(workspace, book, redone)
+            found |= {tickets[key].page for key in checked_pages(*self._set, book) if key in tickets}
+        return found
 
     def _stored_from(self, batch: OpenBatch, job_id: str) -> set[str]:
         """The pages that an interrupted call has collected already."""
-        return {
-            page
-            for title in {ticket.book for ticket in batch.tickets}
-            for found in (caption_sets.stored(*self._set, title), attempts.unsettled(*self._set, title))
-            for page, replies in found.items()
-            if any(each.batch == job_id for each in replies)
-        }
+        found = set()
+        for title in {ticket.book for ticket in batch.tickets}:
+            captions = journal.read(caption_sets.journal_path(*self._set, title), caption_sets.Caption)
+            tried = journal.read(attempts.path(*self._set, title), attempts.Attempt)
+            found |= {each.page for replies in (captions, tried) for each in replies if each.batch == job_id}
+        return found
 
     def _caption(self, ticket: Ticket, answer: Answer, job_id: str) -> None:
         try:

@@ -1,11 +1,13 @@
 """The Batch API jobs that a set has submitted and not yet collected, each in a file of its own."""
 
+from collections import ChainMap
+from collections.abc import Mapping
 from pathlib import Path
 
 from manga109story.schema import Record
 from manga109story.storage import files
-from manga109story.workspace import caption_sets
-from manga109story.workspace.folder import Workspace, load
+from manga109story.workspace import caption_sets, moves
+from manga109story.workspace.folder import Book, Workspace, load
 
 
 class Ticket(Record):
@@ -17,6 +19,10 @@ class Ticket(Record):
     view: str
     panels: list[str]
     captions_before: int
+
+    @property
+    def key(self) -> moves.Key:
+        return moves.Key(self.page, self.fingerprint)
 
 
 class OpenBatch(Record):
@@ -46,6 +52,12 @@ def open_batches(workspace: Workspace, name: str) -> list[OpenBatch]:
 def undeleted(workspace: Workspace, name: str, base_url: str) -> list[OpenBatch]:
     """The collected batches that still have files at this service."""
     return [batch for batch in _all(workspace, name) if not batch.tickets and batch.base_url == base_url]
+
+
+def with_new_names(workspace: Workspace, book: Book, tickets: dict[moves.Key, Ticket]) -> Mapping[moves.Key, Ticket]:
+    """The tickets, also under the keys that a later build gave to their pages in this book."""
+    moved = moves.read(workspace, book).values() if tickets else ()
+    return ChainMap({move.new: tickets[move.old] for move in moved if move.old in tickets}, tickets)
 
 
 def save(workspace: Workspace, name: str, batch: OpenBatch) -> None:

@@ -12,7 +12,7 @@ from manga109story.captioning.job import Job
 from manga109story.captioning.reply import Reply, read_page
 from manga109story.llm.chat import Answer
 from manga109story.storage import journal
-from manga109story.workspace import caption_sets
+from manga109story.workspace import caption_sets, moves
 from manga109story.workspace.caption_sets import Caption
 
 # One for each book. Appends from several threads can overlap on Windows and on network disks.
@@ -49,7 +49,8 @@ def store_failure(job: Job, ticket: Ticket, fault: Exception, batch: str | None 
 
 def store_attempt(job: Job, ticket: Ticket, answer: Answer | None, **outcome: Any) -> Attempt:
     usage = {"input_tokens": answer.input_tokens, "output_tokens": answer.output_tokens} if answer else {}
-    attempt = Attempt(page=ticket.page, captions_before=ticket.captions_before, **(usage | outcome))
+    page = ticket.model_dump(include={"page", "fingerprint", "captions_before"})
+    attempt = moves.timed(Attempt(**page, **usage, **outcome))
     with _locks[ticket.book]:
         journal.append(attempts.path(job.workspace, job.name, ticket.book), attempt)
     return attempt

@@ -13,6 +13,7 @@ from manga109story.schema import Page
 from manga109story.storage import files
 from manga109story.workspace import caption_sets, rows
 from manga109story.workspace.folder import Book, Workspace
+from manga109story.workspace.moves import Key
 
 SEED = "manga109story sample 1"  # Changing it would end the overlap between old and new trial sets.
 
@@ -36,16 +37,18 @@ class Selection:
     def tasks(self) -> Iterator[Task]:
         """The chosen pages that have no caption, and are in no open batch."""
         batches = batch_records.open_batches(self.workspace, self.name)
-        waiting = {(ticket.page, ticket.fingerprint) for batch in batches for ticket in batch.tickets}
+        tickets = {ticket.key: ticket for batch in batches for ticket in batch.tickets}
         for book in self.books:
-            stored = caption_sets.stored(self.workspace, self.name, book.title)
-            tried = attempts.unsettled(self.workspace, self.name, book.title)
+            waiting = batch_records.with_new_names(self.workspace, book, tickets)
+            stored = caption_sets.stored(self.workspace, self.name, book)
+            tried = attempts.unsettled(self.workspace, self.name, book)
             checked = checked_pages(self.workspace, self.name, book) if self.redo_review else set()
             for page in rows.pages(self.workspace, book):
-                if (self.chosen is not None and page.id not in self.chosen) or (page.id, page.fingerprint) in waiting:
+                key = Key(page.id, page.fingerprint)
+                if (self.chosen is not None and page.id not in self.chosen) or key in waiting:
                     continue
                 caption = caption_sets.current(page, stored)
-                redo = self.redo_review and page.id not in checked
+                redo = self.redo_review and key not in checked
                 if caption is None or (redo and caption.view != caption_sets.view(page)):
                     yield Task(page, _ticket(book, page, len(stored.get(page.id, []))), tried.get(page.id, []))
 
@@ -68,9 +71,9 @@ def select(workspace: Workspace, name: str, limit: int | None, pages: Sequence[s
     return Selection(workspace, name, books, chosen, redo_review)
 
 
-def checked_pages(workspace: Workspace, name: str, book: Book) -> set[str]:
+def checked_pages(workspace: Workspace, name: str, book: Book) -> set[Key]:
     """The pages whose caption is not marked for review: nothing changed, or a person has approved it since."""
-    return {row.id for row in rows.rows(workspace, book, name) if not row.needs_review}
+    return {Key(row.id, row.fingerprint) for row in rows.rows(workspace, book, name) if not row.needs_review}
 
 
 def sample(workspace: Workspace, books: list[Book], count: int) -> set[str]:

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -218,3 +219,32 @@ def test_a_page_that_is_approved_while_its_batch_runs_keeps_its_caption(workspac
     assert collect().captioned == 0
     assert trial_rows() == approved
     assert spent(workspace, "trial").input_tokens == 2 * 1500
+
+
+def test_an_open_batch_and_a_failure_follow_their_pages_through_a_rename(books, here, server):
+    folder = here / "Before"
+    folder.mkdir()
+    for image in sorted(books.glob("images/*/*.jpg"))[1:3]:
+        shutil.copy(image, folder)
+    manga109story.build(folder)
+    total = collect(model="seer", base_url=server.url, batch=True).waiting
+    manga109story.build(folder.rename("After").resolve())
+    assert collect(batch=True).waiting == total > 1
+    server.script = [completion('{"panels": [', finish_reason="length")]
+    server.finish()
+    assert collect().captioned == total - 1
+    collect()
+    assert limits(server) == [8192]
+    assert json.loads(server.uploads[-1])["custom_id"].startswith("After")
+
+
+def test_a_batch_that_format_1_left_open_is_collected(workspace, run, server):
+    run(batch=True, limit=2)
+    (record,) = batch_records.paths(workspace, "trial")
+    fields = json.loads(record.read_text())
+    record.write_text(json.dumps({key: fields[key] for key in ("base_url", "file", "id", "tickets", "held")}))
+    memory = {"base_url": server.url, "batch": True, "dialect": {"limit": "max_tokens", "form": "json_object"}}
+    (record.parents[1] / "run.json").write_text(json.dumps(memory))
+    server.finish()
+    assert collect().captioned == 2
+    assert (len(server.batches), server.requests, server.files) == (1, [], {})

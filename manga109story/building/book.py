@@ -58,7 +58,8 @@ def build_book(
         account = account.plus(Account(read=held, left_out={reason: held}))
     advance(book.images - len(contents.scans))
     scans = [scan if scan.marks.frames is not None else replace(scan, direction=direction) for scan in contents.scans]
-    lines, needed, results, signs = [], [], [], {}
+    lines, needed, results = [], [], []
+    signs: dict[str, pictures.Signs] = {}
     for scan, outcome in zip(scans, pool.map(make, scans, _names(scans)), strict=True):
         account = account.plus(_account(scan, outcome))
         failures += [outcome.failure] if outcome.failure else []

@@ -59,7 +59,7 @@ class Builder:
 
     def _with(self, options: Options, source: SourceBook, advance: Callable[[int], None]) -> BuiltBook:
         detector = self.detector(options.detector) if options.detector else None
-        marker = marker_of(self.workspace, source, options.direction, detector and detector.identity)
+        marker = marker_of(self.workspace, source, options.direction, detector.identity if detector else None)
         built = finished(self.workspace, marker)
         is_last = built is not None and any(book.records == built.records for book in self.last_build)
         # Since any earlier build, detected panels may have been captioned as other ones.

@@ -17,6 +17,8 @@ Direction = Literal["rtl", "ltr"]
 Origin = Literal["annotated", "detected", "corrected"]
 Flag = Literal["sexual", "violence"]
 
+MAX_FRAMES = 200  # On one page or spread. Manga109's busiest has 24.
+
 # The path of an image file, relative to the workspace. `datasets` serves it as an `Image`.
 Picture = Annotated[str, Field(json_schema_extra={"format": "image"})]
 

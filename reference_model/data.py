@@ -15,7 +15,7 @@ from torch import Tensor
 
 from manga109story.errors import Manga109StoryError
 from manga109story.shard_format import Shard, ShardManifest
-from manga109story.shard_reader import decoded, joined, samples, scripts_of
+from manga109story.shard_format.reader import decoded, joined, samples, scripts_of
 from manga109story.stories.layouts import WHOLE_PAGE, Fractions, layout_of, to_fractions
 from reference_model.conditions import Values, chosen
 from reference_model.config import Config

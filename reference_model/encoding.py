@@ -5,10 +5,10 @@ from typing import Any
 
 import safetensors.torch
 
-from manga109story import shard_folder
 from manga109story.schema import Split
 from manga109story.shard_format import MANIFEST, Shard, ShardManifest, read_manifest
-from manga109story.shard_reader import samples
+from manga109story.shard_format import folder as shard_folder
+from manga109story.shard_format.reader import samples
 from manga109story.storage import files
 from reference_model.batches import encoded
 from reference_model.config import Config

@@ -15,7 +15,7 @@ from manga109story.geometry import Box, union
 from manga109story.schema import Page
 from manga109story.scoring.layout_metrics import inked, large_islands
 from manga109story.shard_format import MAX_PANELS
-from manga109story.shard_reader import joined
+from manga109story.shard_format.reader import joined
 from manga109story.storage import files
 from manga109story.stories import layouts
 from manga109story.stories.generator import Drawing

@@ -8,7 +8,7 @@ from accelerate.utils import gather_object
 
 from manga109story.errors import UsageError
 from manga109story.schema import Page
-from manga109story.shard_reader import samples
+from manga109story.shard_format.reader import samples
 from manga109story.stories import layouts
 from reference_model.data import Stream
 from reference_model.runs import Header, captions_of, resumed_header, short_fingerprint

@@ -13,9 +13,9 @@ import numpy as np
 import tyro
 from PIL import Image
 
-from manga109story import shard_reader
 from manga109story.examples.cast import CAST
 from manga109story.scoring.layout_metrics import layout_scores, read_page
+from manga109story.shard_format import reader as shard_reader
 from manga109story.stories.generator import Drawing
 from manga109story.stories.layouts import layout_of
 from reference_model import data

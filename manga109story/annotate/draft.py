@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 from manga109story.geometry import Box, area
-from manga109story.schema import Character, Page, Panel, Text
+from manga109story.schema import MAX_FRAMES, Character, Page, Panel, Text
 from manga109story.storage.files import digest
 
-MOST_DETECTED = 200  # On one page. Manga109's busiest spread has 24 panels.
 NO_PANEL = Panel(id="", box=(0, 0, 0, 0))  # Holds the texts of a page on which no panel has been found.
 
 
@@ -28,5 +27,5 @@ def with_panels(page: Page, frames: Sequence[Panel]) -> Page:
 
 def with_detected_panels(page: Page, boxes: Sequence[Box]) -> Page:
     """A detected panel's id comes from its box, so a caption never passes to another panel."""
-    largest = sorted(set(boxes), key=area, reverse=True)[:MOST_DETECTED]
+    largest = sorted(set(boxes), key=area, reverse=True)[:MAX_FRAMES]
     return with_panels(page, [Panel(id=digest(box)[:8], box=box) for box in largest])

@@ -21,11 +21,10 @@ from manga109story.publishing import loader
 from manga109story.schema import Split
 from manga109story.sources.scan import Found
 from manga109story.sources.tree import open_archives
-from manga109story.storage import files
 from manga109story.storage.files import slug
 from manga109story.workspace import choices
 from manga109story.workspace.choices import BookChoices, Choices
-from manga109story.workspace.folder import DEFAULT_NAME, MARKER, Book, Workspace, WorkspaceOption, _nearest
+from manga109story.workspace.folder import MARKER, Book, Workspace, WorkspaceOption
 
 MOST_WORKERS = 8  # By default. OpenCV and Pillow release the GIL, but the rest keeps more threads waiting.
 
@@ -64,7 +63,7 @@ def build(
     asked = Asked(sources, [add] if isinstance(add, str | Path) else add, dialog, left_to_right, detector)
     detectors = cache(Detector)
     with ExitStack() as until_published:
-        root = _locate(workspace, create=bool(sources))
+        root = Workspace.locate(workspace, create=bool(sources))
         if (root / MARKER).exists():
             until_published.enter_context(Workspace.open(root).locked())
         last_build = Workspace(root).books() if Workspace(root).manifest.exists() else []
@@ -89,11 +88,6 @@ def build(
         loader.add_link(space, Path.cwd(), published)
     departed = notes.departed(built, last_build)
     return BuildReport(books, account, departed, list(dict.fromkeys(found.notes)), found.failures, str(published))
-
-
-def _locate(path: Path | str | None, create: bool) -> Path:
-    named = path or os.environ.get("MANGA109STORY_WORKSPACE")
-    return files.named(named or (None if create else _nearest()) or DEFAULT_NAME).resolve()
 
 
 def _accounted(built: list[Built], found: Found) -> Account:

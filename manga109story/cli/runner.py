@@ -17,7 +17,9 @@ DONE, FAILED, WRONG_USAGE, SOME_FAILED, INTERRUPTED = 0, 1, 2, 3, 130
 YOUNG_OBJECTS = 50_000  # Between collections. The default scans modules and records over and over, and frees nothing.
 EXTRAS = {  # The extra that brings each optional module.
     **dict.fromkeys(("torch", "transformers", "accelerate", "safetensors"), "local"),
-    **dict.fromkeys(("diffusers", "einops", "tensorboard", "budoux", "fontTools", "pylopdf_fonts_jp"), "model"),
+    **dict.fromkeys(
+        ("diffusers", "einops", "tensorboard", "budoux", "fontTools", "json5", "pylopdf_fonts_jp"), "model"
+    ),
 }
 
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from manga109story import shard_folder
 from manga109story.cli.progress import progress
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.publishing.coverage import survey
 from manga109story.schema import SPLITS, Page, Split
 from manga109story.shard_format import MAX_PANELS, Shard, ShardManifest, is_url, locate
+from manga109story.shard_format import folder as shard_folder
 from manga109story.storage import files, locks
 from manga109story.workspace import caption_sets, rows
 from manga109story.workspace.caption_sets import ANNOTATIONS

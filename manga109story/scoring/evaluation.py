@@ -8,7 +8,6 @@ from typing import Any
 
 from PIL import Image
 
-from manga109story import shard_reader
 from manga109story.cli.progress import progress
 from manga109story.errors import Manga109StoryError
 from manga109story.schema import Page
@@ -18,6 +17,7 @@ from manga109story.scoring.report import Evaluation, Score, claim_folder
 from manga109story.scoring.sample import NotComputed, Sample
 from manga109story.scoring.systems import System
 from manga109story.shard_format import ShardManifest, read_manifest
+from manga109story.shard_format import reader as shard_reader
 from manga109story.storage import files
 from manga109story.stories.layouts import layout_of, on_white, to_box
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from manga109story.errors import Manga109StoryError
-from manga109story.shard_reader import joined, pages, scripts_of
+from manga109story.shard_format.reader import joined, pages, scripts_of
 from manga109story.storage import files, outputs
 from manga109story.stories.layouts import layout_of
 

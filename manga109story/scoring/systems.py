@@ -9,7 +9,7 @@ from PIL import Image
 from manga109story.errors import Manga109StoryError
 from manga109story.schema import Page
 from manga109story.scoring import SCORED_SIZE
-from manga109story.shard_reader import scripts_of
+from manga109story.shard_format.reader import scripts_of
 from manga109story.storage import files
 from manga109story.storage.images import is_image
 from manga109story.stories.generator import Generator

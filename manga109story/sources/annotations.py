@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from manga109story.errors import Damaged
 from manga109story.geometry import Box, area, share_inside
-from manga109story.schema import Character, Panel, Text
+from manga109story.schema import MAX_FRAMES, Character, Panel, Text
 from manga109story.sources.markup import Broken, Element, attribute, label, read_markup
-from manga109story.sources.scan import MAX_FRAMES, MAX_MARKS
+from manga109story.sources.scan import MAX_MARKS
 from manga109story.sources.tree import File
 
 FACE_IN_BODY = 0.5  # Hair and chins stick out of a body's box, but never by half.

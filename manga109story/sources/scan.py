@@ -7,7 +7,6 @@ from typing import NamedTuple
 from manga109story.schema import Character, Direction, Origins, Panel, Text
 from manga109story.sources.tree import File
 
-MAX_FRAMES = 200  # On one scan. Manga109's busiest has 24.
 MAX_MARKS = 2000  # Frames, texts, bodies and faces on one scan.
 
 

@@ -11,8 +11,7 @@ from manga109story.annotate.assign import assign
 from manga109story.annotate.reading import add_order
 from manga109story.errors import UsageError
 from manga109story.geometry import Box, area, clip
-from manga109story.schema import Page, Panel, Record
-from manga109story.sources.scan import MAX_FRAMES
+from manga109story.schema import MAX_FRAMES, Page, Panel, Record
 from manga109story.storage import files, journal
 from manga109story.workspace import caption_sets, moves
 from manga109story.workspace.folder import Book, Workspace

@@ -2,7 +2,8 @@
 
 import json
 import os
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Self, TypeVar
@@ -14,7 +15,7 @@ from manga109story.errors import Manga109StoryError, check_format, first_fault
 from manga109story.schema import Page, Record, Split, Versioned
 from manga109story.storage import files, locks
 
-FORMAT = 1
+FORMAT = 2  # It reads format 1 as it is.
 MARKER = "workspace.json"
 LOCK = "workspace.lock"
 DEFAULT_NAME = "manga109story-data"
@@ -80,14 +81,18 @@ def _nearest() -> Path | None:
 class Workspace:
     root: Path
 
-    @classmethod
-    def open(cls, path: Path | str | None = None, *, create: bool = False) -> Self:
-        """Open the named workspace, or else the nearest. With `create`, that is the current folder's own.
+    @staticmethod
+    def locate(path: Path | str | None = None, *, create: bool = False) -> Path:
+        """The named workspace's folder, or else the nearest one's. With `create`, that is the current folder's own.
 
         A build from new sources replaces the dataset, so it must not take the workspace of a folder above.
         """
         named = path or os.environ.get("MANGA109STORY_WORKSPACE")
-        root = files.named(named or (None if create else _nearest()) or DEFAULT_NAME).resolve()
+        return files.named(named or (None if create else _nearest()) or DEFAULT_NAME).resolve()
+
+    @classmethod
+    def open(cls, path: Path | str | None = None, *, create: bool = False) -> Self:
+        root = cls.locate(path, create=create)
         if "::" in str(root):
             raise Manga109StoryError(f"datasets cannot load from {root}, as it holds '::'. Pass another --workspace.")
         marker = root / MARKER
@@ -107,11 +112,15 @@ class Workspace:
     def writable(self) -> bool:
         return all(os.access(path, os.W_OK) for path in (self.root, self.root / LOCK) if path.exists())
 
-    def locked(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def locked(self) -> Iterator[None]:
         """Hold the right to change the build, the tables and the links. Re-entrant; other commands wait."""
         if not self.writable:
             raise Manga109StoryError(f"{self.root} is read-only, and this command changes it. Work in a copy of it.")
-        return locks.held(self.root / LOCK, f"Waiting for another command that is using {self.root}", wait=True)
+        with locks.held(self.root / LOCK, f"Waiting for another command that is using {self.root}", wait=True):
+            with suppress(OSError):  # `clean` must run on a full disk.
+                files.update(self.root / MARKER, json.dumps({"format": FORMAT}))
+            yield
 
     def reading(self) -> AbstractContextManager[None]:
         """Keep other commands from changing the workspace, unless it is read-only and so cannot be locked."""

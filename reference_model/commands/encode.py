@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from manga109story import shard_folder
 from manga109story.errors import UsageError
+from manga109story.shard_format import folder as shard_folder
 from manga109story.shard_format import is_url, read_manifest
 from manga109story.storage import files
 from reference_model.commands.flags import with_flags

@@ -19,9 +19,9 @@ from PIL import Image
 import manga109story
 from manga109story.publishing.shards import PAGES_PER_SHARD
 from manga109story.schema import Page
-from manga109story.shard_folder import write_tar
 from manga109story.shard_format import MANIFEST, MAX_PANELS, read_manifest
-from manga109story.shard_reader import samples
+from manga109story.shard_format.folder import write_tar
+from manga109story.shard_format.reader import samples
 from manga109story.stories import layouts
 from manga109story.stories.layouts import WHOLE_PAGE
 from reference_model.batches import collate

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import manga109story
-from manga109story import shard_reader
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.shard_format import read_manifest
+from manga109story.shard_format import reader as shard_reader
 from reference_model import MangaDiffusion, data, encode, runs, train, training
 from testbed.stand_ins import SMALL, save_latte
 

@@ -1,57 +1,28 @@
 """The example of docs/extending.md, run as if it were added to conditions.py."""
 
-import re
-from pathlib import Path
-
 import pytest
 import torch
 from safetensors.torch import load_file
 
-from manga109story import shard_reader
 from manga109story.errors import UsageError
 from manga109story.shard_format import read_manifest
+from manga109story.shard_format import reader as shard_reader
 from reference_model import MangaDiffusion, conditions, data, runs, train
 from reference_model.batches import collate
 from reference_model.cli import main
 from reference_model.config import configure
 from reference_model.encoders import Encoders
 from testbed.stand_ins import SMALL, save_latte
+from tests.documented import example
 
-EXAMPLE = '''
-class Crowd(Condition):
-    """How many characters a panel shows."""
-
-    def __init__(self, config: Config) -> None:
-        super().__init__(config)
-        self.table = nn.Embedding(6, config.width)  # Unknown, then 0 to 3 characters, then more.
-        nn.init.zeros_(self.table.weight)  # So that pretrained weights draw as before at first.
-
-    @staticmethod
-    def read(page: Page, panel: Panel) -> int | None:
-        return None if panel.characters is None else len(panel.characters)
-
-    def forward(self, values: Sequence[int | None]) -> Tensor:
-        rows = [0 if count is None else 1 + min(count, 4) for count in values]
-        return self.table.weight[rows, None]  # p 1 d
-
-
-CONDITIONS["crowd"] = Crowd
-'''
 QUICK = {"depth": 1, "width": 32, "batch": 4, "sample_steps": 2, "warmup": 0, "conditions": ["crowd"]}
 SCRIPTS = ["Ruby wakes.", "Everyone waves."]
-
-
-def example():
-    page = Path(__file__).parents[2] / "docs" / "extending.md"
-    text = page.read_text(encoding="utf-8") if page.exists() else ""
-    found = re.search(r"## A conditioning signal\n.*?```python\n(.*?)```", text, re.DOTALL)
-    return found[1] if found else EXAMPLE
 
 
 @pytest.fixture(autouse=True)
 def _added(monkeypatch):
     monkeypatch.setattr(conditions, "CONDITIONS", dict(conditions.CONDITIONS))
-    exec(example(), dict(vars(conditions)))
+    exec(example("A conditioning signal"), dict(vars(conditions)))
 
 
 @pytest.mark.parametrize("preset", ["tiny", "tiny-layout"])

@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from manga109story import shard_reader
 from manga109story.errors import Manga109StoryError
-from manga109story.shard_folder import write_tar
 from manga109story.shard_format import Shard, ShardManifest, read_manifest
+from manga109story.shard_format import reader as shard_reader
+from manga109story.shard_format.folder import write_tar
 from reference_model import data
 from reference_model.batches import collate, visible
 from reference_model.canvas import masks, to_image

@@ -7,9 +7,9 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from manga109story import shard_reader
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.shard_format import read_manifest
+from manga109story.shard_format import reader as shard_reader
 from reference_model import MangaDiffusion, encode, runs, train
 from reference_model.cli import main
 from reference_model.encoders import Encoders

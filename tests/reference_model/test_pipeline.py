@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from manga109story import shard_reader
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.geometry import area
+from manga109story.shard_format import reader as shard_reader
 from manga109story.stories import layouts
 from manga109story.stories.layouts import to_box, to_fractions
 from reference_model import MangaDiffusion, hub

@@ -12,32 +12,19 @@ import torch
 import transformers
 from PIL import ExifTags, Image
 
-from manga109story import shard_reader
 from manga109story.errors import Manga109StoryError
 from manga109story.scoring import networks as network_loading
 from manga109story.scoring.baseline import draw_baseline
 from manga109story.scoring.metrics import METRICS
+from manga109story.shard_format import reader as shard_reader
 from manga109story.stories.page_files import read_picture
 from reference_model import evaluate, prompts
 from reference_model.cli import main
+from tests.documented import example
 
 pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignore:`torch.jit")]
 
 SMALL = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
-
-EXAMPLE = """
-import numpy as np
-
-from manga109story.scoring.metrics import METRICS, Metric
-from manga109story.scoring.sample import Sample
-
-
-def ink(sample: Sample) -> float:
-    return float((np.asarray(sample.image.convert("L")) < 128).mean())
-
-
-METRICS["ink"] = Metric("share of ink", ink)
-"""
 
 
 class Inception(torch.nn.Module):
@@ -165,7 +152,7 @@ def test_the_first_of_two_runs_is_not_dropped(shards, run, layout_run, capsys):
 
 def test_the_metric_of_the_docs_example_is_scored_and_reported(shards, real, networks, monkeypatch):
     monkeypatch.setitem(METRICS, "ink", None)  # So that the example's entry is removed afterwards.
-    exec(EXAMPLE, {})
+    exec(example("A metric"), {})
     for path in real.iterdir():
         Image.new("RGB", (48, 64), "black").save(path)
     result = evaluate(shards=shards, images=real, limit=2, **networks)

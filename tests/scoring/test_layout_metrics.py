@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageFilter
 
-from manga109story import shard_reader
 from manga109story.scoring.layout_metrics import Reading, layout_scores, panel_boxes, read_page
+from manga109story.shard_format import reader as shard_reader
 from manga109story.stories.layouts import to_fractions
 from reference_model.canvas import masks, to_canvases, to_image
 

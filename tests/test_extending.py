@@ -1,7 +1,6 @@
 """The examples of docs/extending.md, each applied to a copy of the package as the page says."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -10,16 +9,13 @@ from pathlib import Path
 
 import pytest
 from datasets import load_dataset
+from PIL import Image, ImageOps
 
 import manga109story
+from tests.documented import example
 from tests.handmade import built
 
 ROOT = Path(manga109story.__file__).parents[1]
-PAGE = Path(__file__).with_name("extending.md")
-
-
-def example(heading):
-    return re.search(rf"^## {heading}\n.*?^```python\n(.*?)^```", PAGE.read_text("utf-8"), re.DOTALL | re.MULTILINE)[1]
 
 
 @pytest.fixture
@@ -64,3 +60,18 @@ def test_an_export_format_takes_one_file_and_one_list(workspace, package):
     assert Path(f"out/test/{page.id}.jpg").read_bytes() == workspace.read(page.image)
     assert "## Licence" in Path("out/README.md").read_text("utf-8")
     assert not Path("out/data").exists()
+
+
+def test_an_annotator_takes_one_file_and_one_list(release, package):
+    (path, *_) = sorted(release.glob("images/*/*.jpg"))
+    with Image.open(path) as image:
+        ImageOps.invert(image).save(path)
+    manga109story.build(release)
+    before = built()
+    (package / "annotate" / "signs.py").write_text(example("An annotator"), "utf-8")
+    annotators = package / "building" / "annotators.py"
+    insert(annotators, "def annotators", "from manga109story.annotate.signs import drop_signs\n")
+    insert(annotators, "Annotator(add_order)", "Annotator(drop_signs), ")
+    run(package, "manga109story", "build")
+    dropped = [len(old.bubbles) - len(new.bubbles) for old, new in zip(before, built(), strict=True)]
+    assert (sum(dropped[:2]) > 0, sum(dropped[2:])) == (True, 0)

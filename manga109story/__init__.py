@@ -8,10 +8,13 @@ from manga109story.cli.runner import Command, function
 __all__ = [
     "build",
     "caption",
+    "cast",
+    "check",
     "clean",
     "compare",
     "example",
     "export",
+    "import_captions",
     "link",
     "load",
     "pack",
@@ -20,6 +23,7 @@ __all__ = [
     "review",
     "shards",
     "show",
+    "stats",
     "status",
     "unpack",
     "use",
@@ -27,7 +31,10 @@ __all__ = [
 
 if TYPE_CHECKING:  # At run time a function's module is imported when it is first used, so that start-up is quick.
     from manga109story.building.run import build
+    from manga109story.captioning.cast_command import cast
+    from manga109story.captioning.importing import import_captions
     from manga109story.captioning.run import caption
+    from manga109story.checking.run import check
     from manga109story.comparing.comparison import compare
     from manga109story.examples.books import example
     from manga109story.picture import show
@@ -36,11 +43,13 @@ if TYPE_CHECKING:  # At run time a function's module is imported when it is firs
     from manga109story.publishing.loader import link, load
     from manga109story.publishing.sets import remove, restore, use
     from manga109story.publishing.shards import shards
+    from manga109story.publishing.stats import stats
     from manga109story.publishing.status import status
     from manga109story.reviewing.server import review
     from manga109story.sharing.packs import pack, unpack
 else:
-    _FUNCTIONS = COMMANDS | {"load": Command("manga109story.publishing.loader", "open the dataset")}
+    _FUNCTIONS = {name.replace("-", "_"): command for name, command in COMMANDS.items()}
+    _FUNCTIONS["load"] = Command("manga109story.publishing.loader", "open the dataset")
 
     def __getattr__(name: str) -> object:
         if name not in _FUNCTIONS:

@@ -16,6 +16,7 @@ SPLITS: tuple[Split, ...] = get_args(Split)
 Direction = Literal["rtl", "ltr"]
 Origin = Literal["annotated", "detected", "corrected"]
 Flag = Literal["sexual", "violence"]
+Doubt = Literal["panels", "captions"]
 
 MAX_FRAMES = 200  # On one page or spread. Manga109's busiest has 24.
 
@@ -44,6 +45,10 @@ class Text(Record):
     """The words as annotated, line breaks included. May be empty."""
     speakers: list[str] | None = None
     """Names of the characters who say it; null when speakers were not annotated."""
+    translation: str | None = None
+    """The words in the captions' language; null unless the caption set was written with `--translate`."""
+    bubble: int | None = None
+    """The index in the page's `bubbles` of the one that holds it; null when it stands in none."""
 
 
 class Character(Record):
@@ -53,6 +58,10 @@ class Character(Record):
     """The source's character id, the same throughout a book."""
     name: str
     """The character's name. A catch-all such as `Others` stands for many people."""
+    english: str | None = None
+    """The cast's ASCII name for the character, unique in the book; null for a catch-all."""
+    look: str | None = None
+    """The cast's short description; null until a model or a person has written one."""
     box: Box | None = None
     """The body; null when only a face was annotated."""
     face: Box | None = None
@@ -69,8 +78,12 @@ class Panel(Record):
     """Manga109's frame id. Captions are keyed to it."""
     box: Box
     """The panel's bounding box."""
+    polygon: list[tuple[int, int]] | None = None
+    """Its real outline, as [x, y] corners within `box`."""
     caption: str | None = None
     """What happens in the panel."""
+    match: float | None = None
+    """How well the caption fits the picture; null until `check` has run, and for captions that it cannot judge."""
     characters: list[Character] | None = None
     """Who is drawn in it; null when characters were not annotated."""
     texts: list[Text] | None = None
@@ -108,6 +121,8 @@ class Page(Record):
     """Stable across rebuilds and machines. Safe as a file name, and free of dots."""
     book: str
     """The book's title."""
+    number: int | None = None
+    """The page's place in its book."""
     file: str
     """The source image's file name."""
     side: Side
@@ -132,6 +147,8 @@ class Page(Record):
     """The panels, in reading order."""
     order_sure: bool = True
     """False when the layout leaves the reading order in doubt."""
+    doubts: list[Doubt] = []
+    """Why a person should look: `panels` for an unsure detection, `captions` for ones that do not fit the pictures."""
     bubbles: list[Bubble]
     """One for each speech bubble or narration box."""
     bubble_mask: Picture

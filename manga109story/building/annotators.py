@@ -4,6 +4,7 @@ from manga109story.annotate.annotator import Annotator
 from manga109story.annotate.bubbles import add_bubbles
 from manga109story.annotate.detector import Detector
 from manga109story.annotate.panels import add_panels
+from manga109story.annotate.polygons import add_polygons
 from manga109story.annotate.reading import add_order
 
 
@@ -14,5 +15,6 @@ def annotators(detector: Detector | None, keep_panels: Annotator) -> list[Annota
         trained.get("panels", Annotator(add_panels)),
         keep_panels,
         trained.get("bubbles", Annotator(add_bubbles)),
+        Annotator(add_polygons),
         Annotator(add_order),
     ]

@@ -18,7 +18,7 @@ from manga109story.storage.code import code_digest
 from manga109story.workspace import pictures
 from manga109story.workspace.folder import Workspace, load
 
-CODE = (__name__, "manga109story.sources.discover")
+CODE = (__name__, "manga109story.building.annotators", "manga109story.sources.discover")
 
 
 class BuiltBook(Record):

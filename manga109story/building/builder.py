@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from manga109story.annotate.detector import Detector
+from manga109story.building.annotators import annotators
 from manga109story.building.book import BuiltBook, build_book, finished, marker_of
 from manga109story.building.choosing import Plan, signs_of
 from manga109story.building.following import Follower
@@ -70,7 +71,7 @@ class Builder:
         if built:
             advance(source.images)
             return built
-        make = PageMaker(self.workspace, source.title, detector, self.follower)
+        make = PageMaker(self.workspace, source.title, partial(annotators, detector), self.follower)
         built = build_book(source, options.direction, make, self.pool, advance)
         if not built.failures:  # A failure may be a passing one, such as a share that was not mounted.
             files.write(marker, built.model_dump_json())

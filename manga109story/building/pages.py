@@ -1,11 +1,11 @@
 """From one scan to its page records: cut it into pages, and take each through the annotators."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from manga109story.annotate import draft, spread
-from manga109story.annotate.detector import Detector
+from manga109story.annotate.annotator import Annotator
 from manga109story.annotate.spread import Part
-from manga109story.building.annotators import annotators
 from manga109story.building.following import Follower
 from manga109story.building.marks import OcrMisfit, fingerprint, fitted, on_part
 from manga109story.building.results import Results
@@ -35,7 +35,8 @@ class Outcome:
 class PageMaker:
     workspace: Workspace
     title: str
-    detector: Detector | None
+    annotators: Callable[[Annotator], list[Annotator]]
+    """Those of this book, given the one that keeps a captioned page's panels."""
     follower: Follower
 
     def __call__(self, scan: Scan, name: str) -> Outcome:
@@ -80,7 +81,7 @@ class PageMaker:
             if own.frames != []:
                 stored = results.of(image.store, part)
                 keep_panels = self.follower.panel_keeper(page_id, [*signs, stored["image"]] if pixels else signs)
-                page = results.annotated(annotators(self.detector, keep_panels), page, image.pixels(part))
+                page = results.annotated(self.annotators(keep_panels), page, image.pixels(part))
             if draft.has_panels(page):
                 names = {"id": page_id, "book": self.title, "file": scan.file, "fingerprint": signs.fingerprint}
                 outcome.pages.append(page.model_copy(update=names | stored))

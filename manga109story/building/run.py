@@ -15,6 +15,7 @@ from manga109story.building import choosing, notes, splits
 from manga109story.building.account import Account, BuildReport
 from manga109story.building.builder import Builder, Built
 from manga109story.building.choosing import Asked, Plan
+from manga109story.casting.dictionary import name_characters
 from manga109story.cli.progress import progress
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.publishing import loader
@@ -84,6 +85,7 @@ def build(
         notes.check_speakers(space, plan, built, last_build)
         books = _split_and_remember(space, plan, built, named, found)
         found.notes += notes.on_changes(builder, built, books)
+        found.notes += name_characters(space, books, builder.changed)
         published = loader.publish(space, books)
         loader.add_link(space, Path.cwd(), published)
     departed = notes.departed(built, last_build)

@@ -29,7 +29,7 @@ class Command(NamedTuple):
 
 
 def function(commands: Mapping[str, Command], name: str) -> Callable[..., Any]:
-    return getattr(import_module(commands[name].module), name)
+    return getattr(import_module(commands[name].module), name.replace("-", "_"))
 
 
 @contextmanager
@@ -61,7 +61,7 @@ def run(program: str, commands: Mapping[str, Command], arguments: list[str] | No
         return DONE
     if name not in commands:
         asked = name in ("-h", "--help")
-        listing = "\n".join(f"  {each:<10}{command.summary}" for each, command in commands.items())
+        listing = "\n".join(f"  {each:<17}{command.summary}" for each, command in commands.items())
         usage = f"usage: {program} COMMAND ...\n\n{listing}\n\nSee `{program} COMMAND --help` for its options."
         print(usage, file=sys.stdout if asked else sys.stderr)
         return DONE if asked else WRONG_USAGE

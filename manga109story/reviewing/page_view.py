@@ -8,7 +8,7 @@ from manga109story.comparing.checks import cast_of, faults
 from manga109story.errors import UsageError
 from manga109story.schema import Page, Record
 from manga109story.storage import files
-from manga109story.workspace import caption_sets, corrections, rows
+from manga109story.workspace import caption_sets, cast, corrections, matches, rows
 from manga109story.workspace.caption_sets import ANNOTATIONS, Caption
 from manga109story.workspace.corrections import Edit, History
 from manga109story.workspace.folder import Book, Workspace
@@ -59,17 +59,20 @@ class BookView:
         self.corrections = corrections.stored(workspace, book)
         self.captions = {name: caption_sets.stored(workspace, name, book) for name in names}
         self.attempts = {name: attempts.unsettled(workspace, name, book.title) for name in names}
+        self.named = cast.overlay(workspace, book)
+        self.checked = {name: matches.overlay(workspace, book, name) for name in names}
         self.cast = cast_of(self.records.values())
 
     def of(self, page_id: str) -> PageView:
         if page_id not in self.records:
             raise UsageError(f"{self.title} has no page {page_id!r} in the latest build.")
         past = corrections.history(self.records[page_id], self.corrections)
-        page = corrections.applied(self.records[page_id], past)
+        page = self.named(corrections.applied(self.records[page_id], past))
         marks, columns = _page_marks(page, past), []
         for name, stored in self.captions.items():
             caption = rows.caption_of(page, name, stored)
-            marks += self._set_marks(page, name, rows.row(page, past, name, caption))
+            row = rows.row(page, past, name, caption)
+            marks += self._set_marks(page, name, row and self.checked[name](row, past))
             columns.append(_column(name, caption, past))
         return PageView(
             page=page,

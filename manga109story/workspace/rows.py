@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from manga109story.schema import Page
-from manga109story.workspace import caption_sets, corrections, moves
+from manga109story.workspace import caption_sets, cast, corrections, matches, moves
 from manga109story.workspace.caption_sets import ANNOTATIONS, Caption
 from manga109story.workspace.corrections import History
 from manga109story.workspace.describe import describe
@@ -17,23 +17,31 @@ def pages(workspace: Workspace, book: Book) -> list[Page]:
 
 def rows(workspace: Workspace, book: Book, name: str) -> list[Page]:
     """The pages of a book that a caption set covers, with its text as people corrected it."""
-    if name != ANNOTATIONS and not any(path.exists() for path in inputs(workspace, book, name)):
+    if name != ANNOTATIONS and not any(path.exists() for path in _journals(workspace, book, name)):
         return []
     return [found for _, found in paired(workspace, book, name) if found]
 
 
 def paired(workspace: Workspace, book: Book, name: str) -> list[tuple[Page, Page | None]]:
     """Each of `pages`, with its row if the caption set covers it."""
-    stored = caption_sets.stored(workspace, name, book)
-    return [(page, row(page, past, name, caption_of(page, name, stored))) for page, past in _included(workspace, book)]
+    stored, checked = caption_sets.stored(workspace, name, book), matches.overlay(workspace, book, name)
+    pairs = []
+    for page, past in _included(workspace, book):
+        found = row(page, past, name, caption_of(page, name, stored))
+        pairs.append((page, found and checked(found, past)))
+    return pairs
 
 
 def inputs(workspace: Workspace, book: Book, name: str) -> list[Path]:
     """The files besides the book's records that `rows` reads. They need not exist."""
+    overlays = [*cast.inputs(workspace, book), *matches.inputs(workspace, book, name)]
+    return [*_journals(workspace, book, name), moves.path(workspace, book.records), *overlays]
+
+
+def _journals(workspace: Workspace, book: Book, name: str) -> list[Path]:
     moved = moves.read(workspace, book)
     folders = caption_sets.folder(workspace, name) / caption_sets.BOOKS, workspace.root / corrections.FOLDER
-    journals = [path for folder in folders for path in moves.journals(folder, book, moved)]
-    return [*journals, moves.path(workspace, book.records)]
+    return [path for folder in folders for path in moves.journals(folder, book, moved)]
 
 
 def caption_of(page: Page, name: str, stored: dict[str, list[Caption]]) -> Caption | None:
@@ -81,4 +89,5 @@ def captioned(page: Page, caption: Caption, *, derived: bool = False) -> Page:
 def _included(workspace: Workspace, book: Book) -> list[tuple[Page, History]]:
     stored = corrections.stored(workspace, book)
     found = ((record, corrections.history(record, stored)) for record in workspace.records(book))
-    return [(corrections.applied(record, past), past) for record, past in found if not past.excluded]
+    named = cast.overlay(workspace, book)
+    return [(named(corrections.applied(record, past)), past) for record, past in found if not past.excluded]

@@ -57,7 +57,7 @@ def test_an_option_given_twice_is_refused(arguments, capsys):
 
 def test_a_type_checker_sees_every_function_and_its_parameters(tmp_path):
     api = pytest.importorskip("mypy.api")
-    assert set(manga109story.__all__) == {*manga109story.COMMANDS, "load"}
+    assert set(manga109story.__all__) == {name.replace("-", "_") for name in (*manga109story.COMMANDS, "load")}
     lines = [f"reveal_type(manga109story.{name})" for name in manga109story.__all__]
     lines += ["manga109story.build(workers='two')", "manga109story.biuld"]
     (tmp_path / "user.py").write_text("\n".join(["import manga109story", *lines]))

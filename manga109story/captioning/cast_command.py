@@ -1,0 +1,5 @@
+"""The `cast` command."""
+
+
+def cast() -> None:
+    raise NotImplementedError

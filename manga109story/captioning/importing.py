@@ -1,0 +1,5 @@
+"""The `import-captions` command."""
+
+
+def import_captions() -> None:
+    raise NotImplementedError

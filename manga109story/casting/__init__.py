@@ -1,0 +1,1 @@
+"""Naming and describing each book's characters. See docs/cast.md."""

@@ -1,0 +1,1 @@
+"""Scoring captions against their pictures with an image-text model. See docs/checking.md."""

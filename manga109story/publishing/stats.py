@@ -1,0 +1,5 @@
+"""The `stats` command."""
+
+
+def stats() -> None:
+    raise NotImplementedError

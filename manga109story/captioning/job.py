@@ -15,6 +15,7 @@ from manga109story.captioning.settings import Settings, differences, settle
 from manga109story.errors import UsageError
 from manga109story.llm.address import Address, from_environment, plain_url
 from manga109story.llm.budget import Budget, Earlier, Prices, is_metered
+from manga109story.llm.faults import CUT_OFF
 from manga109story.llm.options import CONCURRENCY, TIMEOUT, SendingOptions, ServerOptions, flag
 from manga109story.storage import files
 from manga109story.workspace import caption_sets
@@ -84,8 +85,8 @@ class Job:
                 continue
             if isinstance(reply, Caption):
                 unmetered += len(reply.panels) + 1 if self.settings.per_panel else 1
-            elif reply.text:
-                unmetered += 1
+            elif reply.text or (reply.batch and CUT_OFF in (reply.failure or "")):
+                unmetered += 1  # The failures of direct requests are in the budget's own record.
         spent = cost.spent(self.workspace, self.name).money or 0.0
         in_batches = sum(batch.held for batch in batch_records.open_batches(self.workspace, self.name))
         earlier, record = (

@@ -9,7 +9,7 @@ COPIED_SHARE = 0.8  # Of a text's letters. The prompt's example with a real name
 
 QUOTATION = re.compile(r""""[^"]*"|“[^”]*”|„[^“”]*[“”]|「[^」]*」|『[^』]*』|«[^»]*»|(?<!\w)['‘]\w.*?'(?!\w)""")
 SENTENCE = re.compile(r"[^.!?。！？\n]+")
-CLAUSE = re.compile(r"[^,.;:!?、。！？\n]+")
+LETTERS = re.compile(r"\w+")
 PLACEHOLDER = re.compile(r", Name(,|\.|\Z)|(?i:[<\[](name|caption|story)[>\]]|\A\W*(n/a|string|null)\W*\Z)")
 
 # The patterns below read lower-case text with straight apostrophes.
@@ -69,18 +69,21 @@ def copied(texts: list[str], template: str) -> str | None:
     for text in texts:
         if PLACEHOLDER.search(text) and PLACEHOLDER.search(QUOTATION.sub("quote", text[:READ])):
             return text
-    copies = [text for text in texts if _repeats(text[:READ], _letters_of_template(template))]
+    copies = [text for text in texts if _repeats(text[:READ], _letters(template))]
     return copies[0] if 2 * len(copies) > len(texts) else None
 
 
 def _repeats(text: str, prompt: str) -> bool:
-    clauses = [_letters(clause) for clause in CLAUSE.findall(text)]
+    clauses = _clauses(text)
     repeated = sum(len(clause) for clause in clauses if clause in prompt)
     return repeated >= max(SHORTEST_COPY, COPIED_SHARE * sum(map(len, clauses)))
 
 
-def _letters(text: str) -> str:
-    return re.sub(r"\W+", "", text.lower())
+def _clauses(text: str) -> list[str]:
+    """The runs of letters between marks of punctuation, without their spaces."""
+    return LETTERS.findall(text.lower().replace(" ", ""))
 
 
-_letters_of_template = lru_cache(_letters)
+@lru_cache
+def _letters(template: str) -> str:
+    return "".join(_clauses(template))

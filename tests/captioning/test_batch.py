@@ -248,3 +248,12 @@ def test_a_batch_that_format_1_left_open_is_collected(workspace, run, server):
     server.finish()
     assert collect().captioned == 2
     assert (len(server.batches), server.requests, server.files) == (1, [], {})
+
+
+def test_a_reply_that_was_billed_without_its_usage_counts_against_the_budget(run, server):
+    run(batch=True, limit=1, budget=0.005, max_tokens=400, input_price=1, output_price=10)
+    server.script = [error(400, "Could not finish the message because max_tokens or model output limit was reached.")]
+    server.finish()
+    collect()
+    with pytest.raises(Manga109StoryError, match="budget"):
+        collect(limit=1)

@@ -1,9 +1,11 @@
-"""Arithmetic on boxes. A box is (xmin, ymin, xmax, ymax) in pixels, with the far edges excluded."""
+"""Arithmetic on boxes and polygons. A box is (xmin, ymin, xmax, ymax) in pixels, with the far edges excluded."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 Box = tuple[int, int, int, int]
+Polygon = list[tuple[int, int]]
+Points = Sequence[tuple[float, float]]
 
 
 def area(box: Box) -> int:
@@ -52,3 +54,32 @@ def distance(a: Box, b: Box) -> float:
     """The shortest way from one box to the other; zero when they touch."""
     left, top, right, bottom = clip(a, b)
     return math.hypot(max(0, left - right), max(0, top - bottom))
+
+
+def corners(box: Box) -> Polygon:
+    """A box as a polygon, clockwise from the top left."""
+    left, top, right, bottom = box
+    return [(left, top), (right, top), (right, bottom), (left, bottom)]
+
+
+def polygon_area(polygon: Points) -> float:
+    return abs(sum(polygon[i - 1][0] * y - polygon[i - 1][1] * x for i, (x, y) in enumerate(polygon))) / 2
+
+
+def side_of(polygon: Points, point: Sequence[float], normal: Sequence[float]) -> Points:
+    """The piece of a polygon on the side of a line that `normal` points to."""
+    sides = [(x - point[0]) * normal[0] + (y - point[1]) * normal[1] for x, y in polygon]
+    piece = []
+    for i, (x, y) in enumerate(polygon):
+        if sides[i - 1] * sides[i] < 0:
+            back = sides[i] / (sides[i] - sides[i - 1])
+            piece.append((x + (polygon[i - 1][0] - x) * back, y + (polygon[i - 1][1] - y) * back))
+        if sides[i] >= 0:
+            piece.append((x, y))
+    return piece
+
+
+def clip_polygon(polygon: Points, box: Box) -> Points:
+    for corner, inwards in zip(corners(box), [(0, 1), (-1, 0), (0, -1), (1, 0)], strict=True):
+        polygon = side_of(polygon, corner, inwards)
+    return polygon

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from manga109story.annotate.order import order_texts
-from manga109story.geometry import Box, area, centre, distance, share_inside
-from manga109story.schema import Character, Direction, Panel, Text
+from manga109story.geometry import Box, area, centre, clip_polygon, corners, distance, polygon_area, share_inside
+from manga109story.schema import Character, Direction, Page, Panel, Text
 
 ABOUT_EQUAL = 0.1  # Boxes are drawn by hand, so shares this close decide nothing.
 INSET = 0.9  # A panel with this share inside a larger one is drawn on top of it.
@@ -17,14 +17,13 @@ def assign(
     direction: Direction = "rtl",
 ) -> list[Panel]:
     """The same panels, holding exactly these texts (in reading order) and characters. None stays None."""
-    boxes = [panel.box for panel in panels]
     said: list[list[Text]] = [[] for _ in panels]
     shown: list[list[Character]] = [[] for _ in panels]
     for text in sorted(texts or [], key=lambda text: (text.box, text.text)):
-        said[home(text.box, boxes)].append(text)
+        said[home(text.box, panels)].append(text)
     reading = -1 if direction == "rtl" else 1
     for character in sorted(characters or [], key=lambda one: (reading * centre(one.bounds)[0], one.bounds, one.id)):
-        shown[home(character.bounds, boxes)].append(character)
+        shown[home(character.bounds, panels)].append(character)
     return [
         panel.model_copy(
             update={
@@ -36,16 +35,34 @@ def assign(
     ]
 
 
-def home(box: Box, panels: Sequence[Box]) -> int:
+def by_boxes(page: Page) -> list[Panel]:
+    """A page's panels with the texts that their boxes alone give them, so that a better outline changes nothing."""
+    if all(map(is_rectangle, page.panels)):
+        return page.panels
+    boxes = [Panel(id=panel.id, box=panel.box) for panel in page.panels]
+    return assign(boxes, page.contents()[0], None, page.direction)
+
+
+def is_rectangle(panel: Panel) -> bool:
+    return panel.polygon is None or panel.polygon == corners(panel.box)
+
+
+def home(box: Box, panels: Sequence[Panel]) -> int:
     """The index of the panel that holds most of a box, or else of the nearest."""
-    shares = [share_inside(box, panel) for panel in panels]
+    boxes, shares = [panel.box for panel in panels], [_share(box, panel) for panel in panels]
     most = max(shares)
     if most == 0:
-        return min(range(len(panels)), key=lambda i: (distance(box, panels[i]), _off_centre(box, panels[i])))
+        return min(range(len(boxes)), key=lambda i: (distance(box, boxes[i]), _off_centre(box, boxes[i])))
     holders = [i for i, share in enumerate(shares) if share > 0 and share >= most - ABOUT_EQUAL]
-    on_top = [i for i in holders if not any(_is_inset(panels[j], panels[i]) for j in holders)]
-    # The boxes of slanted panels overlap; the one whose middle is nearer is the one that the art belongs to.
-    return min(on_top, key=lambda i: _off_centre(box, panels[i]))
+    on_top = [i for i in holders if not any(_is_inset(boxes[j], boxes[i]) for j in holders)]
+    return min(on_top, key=lambda i: _off_centre(box, boxes[i]))
+
+
+def _share(box: Box, panel: Panel) -> float:
+    share = share_inside(box, panel.box)
+    if share == 0 or is_rectangle(panel):
+        return share
+    return polygon_area(clip_polygon(panel.polygon or [], box)) / area(box)
 
 
 def _is_inset(inner: Box, outer: Box) -> bool:

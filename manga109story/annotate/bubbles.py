@@ -15,6 +15,7 @@ from manga109story.schema import Bubble, Page
 HEIGHT = 1170  # Manga109's. Larger pages are reduced to it, so that lengths mean the same on every page.
 DARK_TONE = 100  # Most tones are lighter than this, and print is darker.
 GLANCE = 0.75  # Lettering that annotators left out is found as well at this scale, in half the time.
+INSIDE = 0.4  # The share of a text that its bubble covers at least.
 LINE = 2  # The width of a bubble's line, which counts as part of the bubble.
 
 
@@ -29,8 +30,21 @@ def bubbles_of(page: Page, pixels: Pixels) -> tuple[list[Box], np.ndarray]:
 
 
 def with_bubbles(page: Page, pixels: Pixels, boxes: Sequence[Box], mask: np.ndarray) -> Page:
-    bubbles = [Bubble(box=box) for box in boxes]
-    return page.model_copy(update={"bubbles": bubbles, "bubble_mask": pixels.store_mask(mask)})
+    """The draft with these bubbles, and with each text naming its own."""
+    bubbles, (texts, characters) = [Bubble(box=box) for box in boxes], page.contents()
+    texts = texts and [text.model_copy(update={"bubble": bubble_of(text.box, boxes, mask)}) for text in texts]
+    panels = draft.holding(page.panels, texts, characters)
+    return page.model_copy(update={"panels": panels, "bubbles": bubbles, "bubble_mask": pixels.store_mask(mask)})
+
+
+def bubble_of(text: Box, boxes: Sequence[Box], mask: np.ndarray) -> int | None:
+    """The index of the bubble that covers most of a text, and the smallest of equals. None if it stands in none."""
+
+    def covered(box: Box) -> float:  # A loose text box can be larger than its bubble.
+        return np.count_nonzero(cut(mask, clip(text, box))) / max(1, min(area(text), area(box)))
+
+    best = max(range(len(boxes)), key=lambda index: (covered(boxes[index]), -area(boxes[index])), default=None)
+    return best if best is not None and covered(boxes[best]) > INSIDE else None
 
 
 def find_bubbles(grey: np.ndarray, texts: Sequence[Box] | None, panels: Sequence[Box]) -> tuple[list[Box], np.ndarray]:

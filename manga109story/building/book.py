@@ -11,7 +11,7 @@ from pathlib import Path
 from manga109story.building.account import Account
 from manga109story.building.pages import Outcome, PageMaker
 from manga109story.errors import Manga109StoryError
-from manga109story.schema import Direction, Record
+from manga109story.schema import Direction, Page, Record
 from manga109story.sources.scan import Count, Scan, SourceBook
 from manga109story.storage import files
 from manga109story.storage.code import code_digest
@@ -60,11 +60,14 @@ def build_book(
     scans = [scan if scan.marks.frames is not None else replace(scan, direction=direction) for scan in contents.scans]
     lines, needed, results = [], [], []
     signs: dict[str, pictures.Signs] = {}
+    before = 0  # Printed pages, also those that gave no row.
     for scan, outcome in zip(scans, pool.map(make, scans, _names(scans)), strict=True):
         account = account.plus(_account(scan, outcome))
         failures += [outcome.failure] if outcome.failure else []
         results += [outcome.results] if outcome.results else []
-        lines += [page.model_dump_json() + "\n" for page in outcome.pages]
+        before = max(before, _pages_before(scan))
+        lines += [page.model_dump_json() + "\n" for page in _numbered(outcome.pages, before)]
+        before += max(outcome.size, len(outcome.pages))
         needed += [name for page in outcome.pages for name in (page.image, page.bubble_mask)]
         signs |= outcome.signs
         advance(1)
@@ -81,6 +84,18 @@ def build_book(
         notes=contents.notes,
         failures=failures,
     )
+
+
+def _pages_before(scan: Scan) -> int:
+    """Manga109 names each spread by its index, which shows where images are missing."""
+    stem = scan.file.partition(".")[0]
+    return 2 * int(stem) if scan.marks.frames is not None and stem.isdecimal() else 0
+
+
+def _numbered(pages: list[Page], before: int) -> list[Page]:
+    """One scan's pages. The second half of a spread keeps its place where the first gave no row."""
+    lacks_first = bool(pages) and pages[0].side == ("left" if pages[0].direction == "rtl" else "right")
+    return [page.model_copy(update={"number": number}) for number, page in enumerate(pages, before + 1 + lacks_first)]
 
 
 def _stamp(workspace: Workspace, name: str) -> tuple[int, int]:

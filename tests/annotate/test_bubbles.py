@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from manga109story.annotate.bubbles import find_bubbles
+from manga109story.annotate.bubbles import bubble_of, find_bubbles
 from manga109story.annotate.outline import bounds
 from manga109story.examples.art import draw_spread
 from manga109story.geometry import iou
@@ -211,3 +211,14 @@ def test_real_pages_match_their_labels(shared, annotated):
     f1, area_iou = score(pages, found)
     assert f1 >= 0.95
     assert area_iou >= 0.9
+
+
+def test_a_text_names_the_bubble_whose_shape_covers_it():
+    mask = cv2.circle(np.zeros(SHAPE, np.uint8), (300, 300), 200, 255, -1)
+    boxes = [(100, 100, 500, 500), (100, 100, 140, 140), (600, 600, 640, 660)]
+    for x0, y0, x1, y1 in boxes[1:]:
+        mask[y0:y1, x0:x1] = 255
+    texts = {"large": (250, 250, 350, 350), "small": (110, 110, 130, 130), "loose": (560, 560, 700, 700)}
+    assert [bubble_of(text, boxes, mask) for text in texts.values()] == [0, 1, 2]
+    assert bubble_of((460, 460, 500, 500), boxes, mask) is None  # In the box, but not in the shape.
+    assert bubble_of(texts["large"], [], mask) is None

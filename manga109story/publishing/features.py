@@ -4,11 +4,12 @@ They are written in the form that `datasets` stores in Parquet, since importing 
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from manga109story.schema import Page
+from manga109story.workspace.extra_fields import ExtraField
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -81,9 +82,15 @@ def _page() -> Column:
     return column(schema, schema["$defs"])
 
 
-def features() -> dict[str, Any]:
-    """What `datasets.Features.from_dict` takes."""
-    return _page().feature
+def features(extra: Sequence[ExtraField] = ()) -> dict[str, Any]:
+    """What `datasets.Features.from_dict` takes, for a set with these extra fields."""
+
+    def added(per: str) -> dict[str, Any]:
+        return {field.name: column(field.json_schema(), {}).feature for field in extra if field.per == per}
+
+    page = _page().feature
+    panels = page["panels"] | {"feature": page["panels"]["feature"] | added("panel")}
+    return page | {"panels": panels} | added("page")
 
 
 def stored_row(page: Page) -> dict[str, Any]:
@@ -91,6 +98,7 @@ def stored_row(page: Page) -> dict[str, Any]:
     return _page().stored(page.model_dump(mode="json"))
 
 
+@cache
 def picture_fields() -> list[str]:
     return [name for name, feature in features().items() if feature.get("_type") == "Image"]
 
@@ -108,8 +116,8 @@ def arrow_type(feature: dict[str, Any]) -> "pa.DataType":
     return pa.struct({name: arrow_type(each) for name, each in feature.items()})
 
 
-@cache
-def arrow_schema() -> "pa.Schema":
+def arrow_schema(extra: Sequence[ExtraField] = ()) -> "pa.Schema":
     import pyarrow as pa
 
-    return pa.schema(arrow_type(features()), metadata={"huggingface": json.dumps({"info": {"features": features()}})})
+    described = features(extra)
+    return pa.schema(arrow_type(described), metadata={"huggingface": json.dumps({"info": {"features": described}})})

@@ -14,7 +14,8 @@ from manga109story.publishing.features import arrow_schema, picture_fields, stor
 from manga109story.schema import Page
 from manga109story.storage import files
 from manga109story.storage.code import code_digest
-from manga109story.workspace import rows
+from manga109story.workspace import caption_sets, rows
+from manga109story.workspace.extra_fields import ExtraField
 from manga109story.workspace.folder import Book, Workspace
 
 ROW_GROUP = 1000  # How many rows are in memory at once, here and in a reader.
@@ -30,7 +31,8 @@ class Table(NamedTuple):
 def table(workspace: Workspace, book: Book, name: str, *, write: bool = True) -> Table:
     """A book's table in a caption set. With `write` off it is only counted, and may not exist."""
     contents = [path.read_bytes() if path.exists() else b"" for path in rows.inputs(workspace, book, name)]
-    key = files.digest(code_digest(__name__), book.records, name, *contents)
+    extra = caption_sets.fields(workspace, name)
+    key = files.digest(code_digest(__name__), book.records, name, [each.model_dump() for each in extra], *contents)
     count, path = _place(workspace, f"{key}.rows"), _table_place(workspace, key, workspace.root)
     if files.has_content(count):
         known = int(count.read_bytes())
@@ -39,8 +41,9 @@ def table(workspace: Workspace, book: Book, name: str, *, write: bool = True) ->
     pages = rows.rows(workspace, book, name)
     if write:
         if pages:
+            prefix = _prefix(workspace.root)
             with files.atomic(path) as partial:
-                write_table(partial, pages, lambda _, picture: {"path": _prefix(workspace.root) + picture}, ROW_GROUP)
+                write_table(partial, pages, lambda _, picture: {"path": prefix + picture}, ROW_GROUP, extra)
         if not files.has_content(count):
             files.write(count, str(len(pages)))
     return Table(key, len(pages), path)
@@ -67,7 +70,12 @@ def reached_by(workspace: Workspace, written: Table, route: Path) -> Path:
 
 
 def write_table(
-    path: Path, pages: Sequence[Page], cell: Callable[[Page, str], dict[str, Any]], group: int, **options: Any
+    path: Path,
+    pages: Sequence[Page],
+    cell: Callable[[Page, str], dict[str, Any]],
+    group: int,
+    extra: Sequence[ExtraField] = (),
+    **options: Any,
 ) -> None:
     """Write rows, `group` at a time. `cell` gives the `bytes` or `path` of a picture, and `options` are pyarrow's."""
     import pyarrow as pa
@@ -77,9 +85,10 @@ def write_table(
         pictures = {name: cell(page, picture) for name in picture_fields() if (picture := getattr(page, name))}
         return stored_row(page) | pictures
 
-    with path.open("wb") as file, pq.ParquetWriter(file, arrow_schema(), **options) as writer:
+    schema = arrow_schema(extra)
+    with path.open("wb") as file, pq.ParquetWriter(file, schema, **options) as writer:
         for start in range(0, len(pages), group):
-            writer.write_table(pa.Table.from_pylist(list(map(row, pages[start : start + group])), arrow_schema()))
+            writer.write_table(pa.Table.from_pylist(list(map(row, pages[start : start + group])), schema))
 
 
 def _prefix(route: Path) -> str:

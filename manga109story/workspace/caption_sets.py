@@ -8,11 +8,14 @@ from typing import Any
 
 from pydantic import Field
 
+from manga109story.annotate.assign import by_boxes
 from manga109story.errors import UsageError
 from manga109story.schema import Flag, Page, Record
 from manga109story.storage import files, journal, locks
-from manga109story.workspace import moves
+from manga109story.workspace import extra_fields, moves
+from manga109story.workspace.extra_fields import ExtraField, Values
 from manga109story.workspace.folder import Book, Workspace, load
+from manga109story.workspace.translations import Translation
 
 ANNOTATIONS = "annotations"
 # A name becomes a `datasets` config and a folder, so it must suit both on every platform.
@@ -32,6 +35,13 @@ class CaptionSet(Record):
     """The prompt and sampling settings."""
 
 
+class Original(Record):
+    """A reply's own words."""
+
+    panels: dict[str, str]
+    story: str
+
+
 class Caption(moves.Entry):
     """A model's validated text for one page."""
 
@@ -49,6 +59,14 @@ class Caption(moves.Entry):
     output_tokens: int | None = None
     batch: str | None = None
     """The Batch API job that it came from, at that API's price."""
+    panel_fields: dict[str, Values] = {}
+    """The values of the set's extra fields, by panel id."""
+    page_fields: Values = {}
+    translations: list[Translation] = []
+    original: Original | None = None
+    """The reply, if `panels` and `story` had to be mended for T5 to read them."""
+    names: dict[str, str] = {}
+    """The English names that `panels` and `story` use, by the source's names. They follow a change to the cast."""
 
 
 def view(page: Page) -> str:
@@ -62,7 +80,7 @@ def is_view_of(seen: str, page: Page) -> bool:
 
 
 def _view(page: Page, with_texts: bool) -> str:
-    return files.digest([(p.id, p.box, [t.speakers for t in p.texts or [] if with_texts]) for p in page.panels])
+    return files.digest([(p.id, p.box, [t.speakers for t in p.texts or [] if with_texts]) for p in by_boxes(page)])
 
 
 def check_name(workspace: Workspace, name: str) -> None:
@@ -114,6 +132,12 @@ def model_sets(workspace: Workspace) -> list[CaptionSet]:
 
 def model_set(workspace: Workspace, name: str) -> CaptionSet | None:
     return next((each for each in model_sets(workspace) if each.name == name), None)
+
+
+def fields(workspace: Workspace, name: str) -> list[ExtraField]:
+    """The extra fields that a set declares."""
+    path = folder(workspace, name) / "set.json"
+    return extra_fields.declared(load(path, CaptionSet).settings) if path.exists() else []
 
 
 def names(workspace: Workspace) -> list[str]:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from manga109story.schema import Page
-from manga109story.workspace import caption_sets, cast, corrections, matches, moves
+from manga109story.workspace import caption_sets, cast, corrections, extra_fields, matches, moves, translations
 from manga109story.workspace.caption_sets import ANNOTATIONS, Caption
 from manga109story.workspace.corrections import History
 from manga109story.workspace.describe import describe
@@ -25,9 +25,13 @@ def rows(workspace: Workspace, book: Book, name: str) -> list[Page]:
 def paired(workspace: Workspace, book: Book, name: str) -> list[tuple[Page, Page | None]]:
     """Each of `pages`, with its row if the caption set covers it."""
     stored, checked = caption_sets.stored(workspace, name, book), matches.overlay(workspace, book, name)
-    pairs = []
+    fields, pairs = caption_sets.fields(workspace, name), []
     for page, past in _included(workspace, book):
-        found = row(page, past, name, caption_of(page, name, stored))
+        caption = caption_of(page, name, stored)
+        found = row(page, past, name, caption)
+        if found and fields:
+            values = (caption.page_fields, caption.panel_fields) if caption else ({}, {})
+            found = extra_fields.added(found, fields, *values)
         pairs.append((page, found and checked(found, past)))
     return pairs
 
@@ -74,6 +78,8 @@ def row(page: Page, past: History, name: str, caption: Caption | None) -> Page |
 
 
 def captioned(page: Page, caption: Caption, *, derived: bool = False) -> Page:
+    if caption.translations:
+        page = translations.translated(page, caption.translations)
     return page.model_copy(
         update={
             "panels": [panel.model_copy(update={"caption": caption.panels.get(panel.id)}) for panel in page.panels],

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from manga109story.comparing.mentions import mentioned
-from manga109story.comparing.quotes import fold, quotations
 from manga109story.comparing.t5_length import T5_LIMIT, t5_tokens
+from manga109story.language.quotes import fold, quotations
 from manga109story.schema import Page, Panel
 from manga109story.workspace.describe import is_named, one_line
 

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from manga109story.comparing.quotes import DENSE
+from manga109story.language.quotes import DENSE
 from manga109story.workspace.describe import is_named
 
 NAME_GAP = re.compile(r"[\s・=]+")

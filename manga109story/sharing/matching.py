@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from manga109story.comparing.quotes import DENSE, fold, places, quotations
+from manga109story.language.quotes import DENSE, fold, places, quotations
 
 DENSE_RUN = re.compile(f"[{DENSE}]+")
 ALPHABETIC = re.compile(rf"[^\W{DENSE}]")

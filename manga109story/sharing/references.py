@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple
 
-from manga109story.comparing.quotes import places
+from manga109story.language.quotes import places
 from manga109story.sharing.matching import Line, Match
 from manga109story.storage import files
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from manga109story.comparing.quotes import fold, quotations
+from manga109story.language.quotes import fold, quotations
 from manga109story.schema import Page
 from manga109story.sharing.matching import DENSE_RUN, Dialogue
 

@@ -9,7 +9,7 @@ from tests.handmade import built, mark, plain_spread, write_book
     [
         ("Wait", 'The text reads "Wait".'),
         ("Follow\nme.", 'The text reads "Follow me."'),
-        ("待って\nよ！", 'The text reads "待ってよ！"'),
+        ("Keitarō~ ♥", 'The text reads "Keitaro".'),
     ],
 )
 def test_a_quoted_line_ends_in_one_stop(here, words, caption):

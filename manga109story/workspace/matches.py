@@ -1,16 +1,102 @@
-"""How well each caption fits its picture, as `check` stored it."""
+"""How well each caption fits its picture, as `check` stored it: a journal for each book, in the set's folder."""
 
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
-from manga109story.schema import Page
-from manga109story.workspace.corrections import History
+from manga109story.schema import Page, Panel, Record
+from manga109story.storage import files, journal
+from manga109story.workspace import caption_sets, moves
+from manga109story.workspace.caption_sets import Caption
+from manga109story.workspace.corrections import Approval, History
 from manga109story.workspace.folder import Book, Workspace
+
+FOLDER = "matches"
+
+
+class Match(Record):
+    """The score of one caption in one box."""
+
+    match: float
+    doubted: bool
+
+
+class Checked(moves.Entry):
+    """One line of a journal. A page's newest line replaces its earlier ones."""
+
+    model: str
+    panels: dict[str, Match]
+    """By `key`. Captions that the model cannot judge are left out."""
+
+
+def key(panel: Panel) -> str:
+    return files.digest(panel.caption, panel.box)
 
 
 def inputs(workspace: Workspace, book: Book, name: str) -> list[Path]:
-    return []
+    return moves.journals(_folder(workspace, name), book, moves.read(workspace, book))
+
+
+def checked(workspace: Workspace, name: str) -> str | None:
+    """The model that last checked a set, or None if `check` never ran on it."""
+    path = _folder(workspace, name) / "model.txt"
+    return path.read_text("utf-8") if path.exists() else None
+
+
+def begin(workspace: Workspace, name: str, model: str) -> None:
+    files.update(_folder(workspace, name) / "model.txt", model)
+
+
+def add(workspace: Workspace, name: str, book: Book, *entries: Checked) -> None:
+    path = _folder(workspace, name) / f"{files.slug(book.title)}.jsonl"
+    journal.append(path, *map(moves.timed, entries), synced=False)  # What a crash loses is computed again.
+
+
+def stored(workspace: Workspace, name: str, book: Book) -> dict[moves.Key, Checked]:
+    """The newest entry for each version of a book's pages."""
+    found = moves.entries(workspace, book, _folder(workspace, name), Checked)
+    return {moves.Key(entry.page, entry.fingerprint): entry for entries in found.values() for entry in entries}
 
 
 def overlay(workspace: Workspace, book: Book, name: str) -> Callable[[Page, History], Page]:
-    return lambda row, past: row
+    """A function that gives a row the scores that still hold, and the doubt unless a person approved its captions."""
+    entries = stored(workspace, name, book)
+    captions = cache(lambda: caption_sets.stored(workspace, name, book))
+
+    def scored(row: Page, past: History) -> Page:
+        entry = entries.get(moves.Key(row.id, row.fingerprint))
+        if entry is None:
+            return row
+        found = [entry.panels.get(key(panel)) for panel in row.panels]
+        panels = [
+            panel.model_copy(update={"match": each.match}) if each else panel
+            for panel, each in zip(row.panels, found, strict=True)
+        ]
+        doubted = any(each and each.doubted for each in found)
+        if doubted and past.approves(row, [name]) and approved(row, past, name, captions()):
+            doubted = False
+        return row.model_copy(update={"panels": panels, "doubts": [*row.doubts, "captions"] if doubted else row.doubts})
+
+    return scored
+
+
+def approved(page: Page, past: History, name: str, captions: dict[str, list[Caption]]) -> bool:
+    """Whether a person approved a page while it had a set's present captions. `captions` is `caption_sets.stored`."""
+    every = captions.get(page.id, [])
+    now = _texts(page, name, every, past)
+    for index, each in enumerate(past.corrections):
+        if isinstance(each.change, Approval) and History([each], []).approves(page, [name]):
+            earlier = [caption for caption in every if caption.time <= each.time]
+            if _texts(page, name, earlier, History(past.corrections[:index], [])) == now:
+                return True
+    return False
+
+
+def _texts(page: Page, name: str, captions: list[Caption], past: History) -> dict[str, str]:
+    caption = caption_sets.current(page, {page.id: captions})
+    edits = {panel: edit.text for panel, (edit, _) in past.edits(name).items() if panel}
+    return (caption.panels if caption else {}) | edits
+
+
+def _folder(workspace: Workspace, name: str) -> Path:
+    return caption_sets.folder(workspace, name) / FOLDER

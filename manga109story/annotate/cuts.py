@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manga109story.annotate.edges import LEVEL, Edges, Tracks
+from manga109story.annotate.edges import Edges, Tracks
+from manga109story.annotate.lines import LEVEL
 
 SHORTEST_CHORD = 60
 FRAME_WIDTH = 8  # A cut this near a side of the part would only peel off its frame.

@@ -8,11 +8,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-SHORTEST = 56  # Shorter slanted edges are mostly hatching and lettering. Level ones count double.
-LEVEL = 0.03  # The slope up to which a line is level or upright: a scan is seldom more askew.
+from manga109story.annotate.lines import SHORTEST, find_segments, join, turned
+
 PIXELS_PER_LINE = 8_000  # Only a page's 120 longest edges are followed, which bounds the time that speed lines take.
 MOST_LINES = 300  # However long a scroll is, since each line costs memory for the scroll's whole length.
-IN_LINE, PARALLEL = 1.6, 0.9993  # The distance and the cosine within which segments are parts of one line.
 FACING = -0.9999  # The cosine between the two sides of a gutter.
 GUTTER_WIDTHS, GUTTER_LENGTH = (3, 45), 150
 BEYOND = 40  # Lines are followed this far off the page, so that a cut can be probed past its ends.
@@ -71,11 +70,11 @@ class Edges(NamedTuple):
 
 def find_edges(page: np.ndarray) -> Edges | None:
     """Follow each long straight edge across the page. None when there is no such edge."""
-    segments = _segments(page)
+    segments = find_segments(page)
     if not len(segments):
         return None
-    point, along = _join(segments, min(page.size / PIXELS_PER_LINE, MOST_LINES))
-    normal = _turned(along)
+    point, along = join(segments, min(page.size / PIXELS_PER_LINE, MOST_LINES))
+    normal = turned(along)
     middle = np.array(page.shape[::-1], np.float32) / 2
     steps = np.arange(int(np.hypot(*page.shape)) + 2 * BEYOND, dtype=np.float32)
     # Every line is centred on the page, so that a facing line's track is read by reversing it.
@@ -123,40 +122,3 @@ def _bold_limit(pen: np.ndarray, border: np.ndarray) -> float:
 
 def _runs(track: np.ndarray) -> np.ndarray:
     return cv2.morphologyEx(track.view(np.uint8), cv2.MORPH_OPEN, np.ones((1, RUN), np.uint8)).view(bool)
-
-
-def _turned(vectors: np.ndarray) -> np.ndarray:
-    return np.stack([vectors[:, 1], -vectors[:, 0]], axis=1)
-
-
-def _segments(page: np.ndarray) -> np.ndarray:
-    """The end points of the long straight edges, longest first. Each runs with its light side on the same hand."""
-    half = cv2.resize(page, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    found = cv2.createLineSegmentDetector(cv2.LSD_REFINE_NONE, scale=1, quant=8).detect(half)[0]
-    ends = np.empty((0, 2, 2), np.float32) if found is None else found.reshape(-1, 2, 2) * 2 + 0.5
-    heading = np.abs(ends[:, 1] - ends[:, 0])
-    length = np.linalg.norm(heading, axis=1)
-    length[heading.min(axis=1) < LEVEL * length] *= 2
-    longest = np.argsort(-length)
-    return ends[longest[length[longest] >= SHORTEST]]
-
-
-def _join(segments: np.ndarray, most: float) -> tuple[np.ndarray, np.ndarray]:
-    """Fit one line to each set of segments that are in line. Gives a point of each, and its direction."""
-    heading = segments[:, 1] - segments[:, 0]
-    length = np.linalg.norm(heading, axis=1)
-    along = heading / length[:, None]
-    normal = _turned(along)
-    weight = 1 + ((length / SHORTEST) ** 2).astype(int)
-    free = np.ones(len(segments), bool)
-    fits: list[np.ndarray] = []
-    while free.any() and len(fits) < most:
-        seed = free.argmax()
-        stray = np.abs((segments[:, 0] - segments[seed, 0]) @ normal[seed])
-        stray = np.maximum(stray, np.abs((segments[:, 1] - segments[seed, 0]) @ normal[seed]))
-        mine = free & (stray < IN_LINE) & (along @ along[seed] > PARALLEL)
-        fit = cv2.fitLine(segments[mine].repeat(weight[mine], axis=0).reshape(-1, 2), cv2.DIST_L2, 0, 0, 0).ravel()
-        fits.append(np.stack([fit[2:], fit[:2] * np.sign(fit[:2] @ along[seed])]))
-        free &= ~mine
-    points, directions = np.stack(fits, axis=1)
-    return points, directions

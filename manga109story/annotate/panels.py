@@ -14,11 +14,10 @@ from manga109story.annotate import draft
 from manga109story.annotate.annotator import Pixels
 from manga109story.annotate.cuts import Cut, best_cut
 from manga109story.annotate.edges import find_edges
-from manga109story.geometry import Box, clip
+from manga109story.annotate.lines import PAGE_HEIGHT, resized, scale_of
+from manga109story.geometry import Box, clip, side_of
 from manga109story.schema import Page
 
-PAGE_WIDTH, PAGE_HEIGHT = 827, 1170
-LONGEST_SIDE = 8 * PAGE_HEIGHT  # A long scroll is shrunk to this, which bounds time and memory.
 
 DARKEST_PAPER, LIGHTEST_INK = 150, 90  # Past these, a page's extremes are tones of its art, and are not stretched.
 MARK = 215  # Lighter greys are paper, or the other side of the leaf showing through.
@@ -47,11 +46,11 @@ def add_panels(page: Page, pixels: Pixels) -> Page:
 def find_panels(grey: np.ndarray) -> list[Box]:
     """The boxes of the panels of a page or a spread, in no particular order. A blank page has none."""
     height, width = grey.shape
-    scale = min(max(PAGE_HEIGHT / height, PAGE_WIDTH / width), LONGEST_SIDE / max(height, width))
+    scale = scale_of(grey)
     if scale * min(height, width) < NARROWEST:
         return []
-    page = _levelled(_resized(grey, scale))
-    half = _resized(page, 0.5)
+    page = _levelled(resized(grey, scale))
+    half = resized(page, 0.5)
     marks = np.pad(half[SCAN_EDGE:-SCAN_EDGE, SCAN_EDGE:-SCAN_EDGE] < MARK, SCAN_EDGE).view(np.uint8)
     detail = (cv2.morphologyEx(half, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > DETAIL).view(np.uint8)
     if cv2.countNonZero(detail) < NARROWEST:  # Not even one side of a frame is drawn.
@@ -73,12 +72,6 @@ def spans_fold(grey: np.ndarray) -> bool:
     left, right = edges[:, :-SEAM], edges[:, SEAM:]
     correlation = 2 * (left * right).sum(axis=0) / ((left**2 + right**2).sum(axis=0) + FAINT)
     return bool(correlation.min() > ALIKE)
-
-
-def _resized(grey: np.ndarray, scale: float) -> np.ndarray:
-    while scale <= 0.5:  # Halving is many times quicker than averaging at an odd ratio.
-        grey, scale = cv2.resize(grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), scale * 2
-    return cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
 
 
 def _levelled(page: np.ndarray) -> np.ndarray:
@@ -191,15 +184,7 @@ def _within(part: np.ndarray, mask: np.ndarray, rim: int = 1) -> tuple[np.ndarra
 
 
 def _side_of(part: np.ndarray, point: np.ndarray, normal: np.ndarray) -> np.ndarray:
-    """The piece of a convex polygon on the side of a line that `normal` points to."""
-    side = (part - point) @ normal
-    corners = []
-    for i, corner in enumerate(part):
-        if side[i - 1] * side[i] < 0:
-            corners.append(corner + (part[i - 1] - corner) * side[i] / (side[i] - side[i - 1]))
-        if side[i] >= 0:
-            corners.append(corner)
-    return np.array(corners, np.float32).reshape(-1, 2)
+    return np.array(side_of(part.tolist(), point.tolist(), normal.tolist()), np.float32).reshape(-1, 2)
 
 
 def _bounds(part: np.ndarray) -> Box:

@@ -1,8 +1,288 @@
-"""The real outline of each panel."""
+"""The real outline of each panel, from its box and the pixels.
 
+A box first loses the corners that a slanted frame cuts off, and then what another panel covers. Where the pixels leave
+doubt it loses nothing. Lengths are in pixels of a page 1,170 high.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations, pairwise
+
+import cv2
+import numpy as np
+import shapely
+
+from manga109story.annotate import draft
 from manga109story.annotate.annotator import Pixels
+from manga109story.annotate.lines import PARALLEL, find_segments, join, resized, scale_of, turned
+from manga109story.geometry import Box, Points, Polygon, area, centre, clip, corners, grow, scale, side_of
 from manga109story.schema import Page
+
+LOOSE = 6  # How far a side of a box may be from its frame.
+TIGHT = 14  # The same for the tip of a slanted panel, which is harder to place.
+FRAME = 3  # The width of a frame's line.
+CONTRAST = 45  # The step in grey at a frame.
+RUN = 15  # Texture has such steps for a few pixels. Only unbroken stretches this long count.
+
+LEAST_SLANT = 0.012  # A frame with less slope is level, on a scan that is askew.
+MOST_LINES = 8  # Only the longest slanted lines in a box are tried, which bounds the time that speed lines take.
+SHORTEST_SIDE = 40
+GLIMPSED = 0.35  # The share of a side that has to show. Bubbles and figures may hide the rest.
+DRAWN = 0.6  # A side of a box with this much line along it is a frame, and not art that happens to be straight.
+STRAY = 0.03  # The share of a corner that may be drawn on although it is in no neighbour's box.
+CLEARER = 0.2  # A panel lies on top of another when this much more of its frame shows where they overlap.
+
+Side = tuple[list[float], list[float]]  # A point of a line, and its unit normal towards the panel.
 
 
 def add_polygons(page: Page, pixels: Pixels) -> Page:
-    return page
+    if not draft.has_panels(page):
+        return page
+    found = find_polygons(pixels.grey, [panel.box for panel in page.panels])
+    panels = [panel.model_copy(update={"polygon": polygon}) for panel, polygon in zip(page.panels, found, strict=True)]
+    return page.model_copy(update={"panels": panels})
+
+
+def find_polygons(grey: np.ndarray, boxes: Sequence[Box]) -> list[Polygon]:
+    """The outline within each box. That of a plain panel is `corners(box)`."""
+    factor = scale_of(grey)
+    scaled = [scale(box, factor) for box in boxes]
+    papers = [_empty_corner(grey, box, factor) for box in boxes]
+    doubtful = [
+        i
+        for i, box in enumerate(scaled)
+        if area(grow(box, -LOOSE)) and (papers[i] is not None or _overlapped(box, scaled))
+    ]
+    polygons = [corners(box) for box in boxes]
+    if doubtful:
+        page = grey if factor == 1 else resized(grey, factor)
+        shapes = _within_frames(page, [scaled[i] for i in doubtful], [papers[i] for i in doubtful])
+        for i, shape in zip(doubtful, _uncovered(page, shapes), strict=True):
+            if shape.area < area(scaled[i]):
+                polygons[i] = _polygon(shape, factor, boxes[i])
+    return polygons
+
+
+def _overlapped(box: Box, boxes: Sequence[Box]) -> list[Box]:
+    return [other for other in boxes if other is not box and area(clip(grow(box, -LOOSE), other))]
+
+
+def _empty_corner(grey: np.ndarray, box: Box, factor: float) -> int | None:
+    """The grey of a corner with nothing in it. A frame that fills its box leaves none, unless it bleeds off the page."""
+    reach, (height, width) = max(round(LOOSE / factor), 1), grey.shape
+    for x, y in corners(box):
+        if reach <= x <= width - reach and reach <= y <= height - reach:
+            darkest, lightest, _, _ = cv2.minMaxLoc(grey[y - reach : y + reach, x - reach : x + reach])
+            if lightest - darkest < CONTRAST:
+                return round((lightest + darkest) / 2)
+    return None
+
+
+def _within_frames(page: np.ndarray, boxes: list[Box], papers: list[int | None]) -> list[shapely.Polygon]:
+    """Each box without the corners that lie beyond its panel's slanted sides."""
+    shared = _segments_in_overlaps(page, boxes)
+    sides = [
+        _possible_sides(box, boxes, np.concatenate([*shared, _silhouette(page, box, paper)]))
+        for box, paper in zip(boxes, papers, strict=True)
+    ]
+    outlines: list[Points] = [corners(box) for box in boxes]
+    outlines = [_cut(page, box, sides[i], outlines[:i] + outlines[i + 1 :]) for i, box in enumerate(boxes)]
+    shapes = [shapely.Polygon(outline) for outline in outlines]
+    claimed = shapely.union_all(shapes)
+    for i, box in enumerate(boxes):
+        # A corner that went to no neighbour may have been cut off along a line in the art.
+        if len(sides[i]) > 1 and not (shapely.box(*box) - claimed).buffer(-TIGHT, join_style="mitre").is_empty:
+            shapes[i] = shapely.Polygon(_cut(page, box, sides[i], outlines[:i] + outlines[i + 1 :]))
+    return shapes
+
+
+def _segments_in_overlaps(page: np.ndarray, boxes: list[Box]) -> list[np.ndarray]:
+    """The straight edges where boxes overlap. Searching the whole page would take as long as decoding it."""
+    found = []
+    for a, b in combinations(boxes, 2):
+        if area(clip(grow(a, -LOOSE), b)):
+            left, top, right, bottom = clip(grow(clip(a, b), LOOSE), (0, 0, *page.shape[::-1]))
+            found.append(find_segments(page[top:bottom, left:right], SHORTEST_SIDE) + np.array([left, top], np.float32))
+    return found
+
+
+def _silhouette(page: np.ndarray, box: Box, paper: int | None) -> np.ndarray:
+    """The straight edges around all that is drawn on the paper of a box."""
+    segments = [np.empty((0, 2, 2), np.float32)]
+    if paper is not None:
+        left, top, right, bottom = box
+        drawn = cv2.bitwise_not(
+            cv2.inRange(page[top:bottom, left:right], np.array(paper - CONTRAST), np.array(paper + CONTRAST))
+        )
+        for shape in cv2.findContours(drawn, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=(left, top))[0]:
+            if cv2.arcLength(shape, closed=True) > 4 * SHORTEST_SIDE:
+                ends = cv2.approxPolyDP(shape, FRAME / 2, closed=True).astype(np.float32)
+                segments.append(np.hstack([np.roll(ends, 1, axis=0), ends]))
+    return np.concatenate(segments)
+
+
+def _possible_sides(box: Box, boxes: Sequence[Box], segments: np.ndarray) -> list[Side]:
+    """The lines that cut exactly one corner off a box."""
+    short, long = np.sort(np.abs(segments[:, 1] - segments[:, 0]), axis=1).T
+    segments = segments[(short > LEAST_SLANT * long) & (np.hypot(short, long) > SHORTEST_SIDE)]
+    segments = segments[np.argsort(-np.linalg.norm(segments[:, 1] - segments[:, 0], axis=1))]
+    inside = np.array(centre(box))
+    if others := _overlapped(box, boxes):  # The middle of a triangle's box is on its long side.
+        away = inside - centre(max(others, key=lambda other: area(clip(other, box))))
+        inside += LOOSE * away / max(np.hypot(*away), 1)
+
+    def towards_panel(points: np.ndarray, along: np.ndarray) -> np.ndarray:
+        return turned(along) * np.sign(((inside - points) * turned(along)).sum(axis=1, keepdims=True))
+
+    middles, heading = segments.mean(axis=1), segments[:, 1] - segments[:, 0]
+    inwards = towards_panel(middles, heading / np.linalg.norm(heading, axis=1, keepdims=True))
+    depths = np.sort(((np.array(corners(box))[:, None] - middles) * inwards).sum(axis=2), axis=0)
+    possible = (depths[0] < -LOOSE) & (depths[1] > -TIGHT) & ((middles > box[:2]) & (middles < box[2:])).all(axis=1)
+    if not possible.any():
+        return []
+    points, along = join(segments[possible], MOST_LINES)
+    inwards = towards_panel(points, along)
+    is_lighter_inside = (inwards * turned(along)).sum(axis=1, keepdims=True) > 0
+    points = points - inwards * is_lighter_inside * FRAME / 2  # That is the inner edge of the frame, which is kept.
+    return list(zip(points.tolist(), inwards.tolist(), strict=True))
+
+
+def _cut(page: np.ndarray, box: Box, sides: list[Side], others: list[Points]) -> Points:
+    """Cut a box along its plainest side first. The rest are judged again each time, since they may get shorter."""
+    outline: Points = corners(box)
+    taken: list[Side] = []
+    while True:
+        chords = [(chord, side) for side in sides if side not in taken and (chord := _chord(outline, *side))]
+        for shown, chord, side in sorted(((_shown(page, *each[0]).mean(), *each) for each in chords), reverse=True):
+            point, inwards = side
+            rest, beyond = side_of(outline, point, inwards), side_of(outline, point, [-each for each in inwards])
+            # A line that starts in a corner is seldom an accident of the art, and so needs less evidence.
+            least, most = (GLIMPSED, DRAWN) if _meets_corner(chord, outline) else (DRAWN, GLIMPSED)
+            if shown < least or not _fills(rest, box):
+                continue
+            is_across_gutter = any(np.dot(inwards, earlier) > PARALLEL for _, earlier in taken)
+            if (is_across_gutter or _least_framed(page, beyond, rest) < most) and _is_foreign(page, beyond, others):
+                outline = rest
+                taken.append(side)
+                break
+        else:
+            return outline
+
+
+def _meets_corner(chord: Points, outline: Points) -> bool:
+    return any(_length(end, corner) < 2 * TIGHT for end in chord for corner in outline)
+
+
+def _chord(outline: Points, point: list[float], inwards: list[float]) -> Points:
+    """The ends of the stretch of a line that lies in a convex outline. Empty if it cuts nothing off."""
+    ends = [corner for corner in side_of(outline, point, inwards) if corner not in outline]
+    depth = max((point[0] - x) * inwards[0] + (point[1] - y) * inwards[1] for x, y in outline)
+    return ends if len(ends) == 2 and depth > FRAME + 1 and _length(*ends) > SHORTEST_SIDE else []
+
+
+def _fills(outline: Points, box: Box) -> bool:
+    """Whether this is still the box of the outline."""
+    xs, ys = zip(*outline, strict=True)
+    return max(min(xs) - box[0], min(ys) - box[1], box[2] - max(xs), box[3] - max(ys)) < 2 * TIGHT
+
+
+def _least_framed(page: np.ndarray, beyond: Points, rest: Points) -> float:
+    """How much frame shows along a corner's barest side. One that is framed all round, or bleeds, is the panel's own."""
+    height, width = page.shape
+    shares = [1.0]
+    for start, end in pairwise([*beyond, beyond[0]]):
+        x, y = (start[0] + end[0]) / 2, (start[1] + end[1]) / 2
+        is_cut = start in rest and end in rest
+        if not is_cut and _length(start, end) > SHORTEST_SIDE and min(x, y, width - x, height - y) > LOOSE:
+            shares.append(_shown(page, start, end, LOOSE).mean())
+    return min(shares)
+
+
+def _is_foreign(page: np.ndarray, beyond: Points, others: list[Points]) -> bool:
+    """Whether all that is drawn in a corner lies within other panels."""
+    outline = np.array(beyond).round().astype(np.int32)
+    left, top, width, height = cv2.boundingRect(outline)
+    pixels = page[top : top + height, left : left + width]
+    corner = cv2.fillConvexPoly(np.zeros_like(pixels), outline - (left, top), (1,))
+    size = cv2.countNonZero(corner)
+    for other in others:
+        cv2.fillConvexPoly(corner, np.array(other, np.int32) - (left, top), (0,))
+    corner = cv2.erode(corner, np.ones((LOOSE, LOOSE), np.uint8), borderValue=(0,))
+    greys = pixels[corner > 0]
+    return not len(greys) or bool((np.abs(greys - np.median(greys)) > CONTRAST).sum() < STRAY * size)
+
+
+def _uncovered(page: np.ndarray, shapes: list[shapely.Polygon]) -> list[shapely.Polygon]:
+    """Where two shapes overlap, the one whose frame shows there lies on top."""
+    visible = list(shapes)
+    for i, j in combinations(range(len(shapes)), 2):
+        if shapes[i].buffer(-LOOSE, join_style="mitre").intersects(shapes[j]):
+            for under, cover in zip((j, i), _covers(page, shapes[i], shapes[j]), strict=True):
+                visible[under] = _without(visible[under], cover) if cover else visible[under]
+    return visible
+
+
+def _covers(page: np.ndarray, a: shapely.Polygon, b: shapely.Polygon) -> Sequence[shapely.Polygon | None]:
+    """What of `a` lies over `b`, and what of `b` over `a`."""
+    if step := _step(page, a, b):
+        return step
+    sides = _sides_inside(a, b), _sides_inside(b, a)
+    shown = [np.concatenate([[0], *(_shown(page, *side, LOOSE) for side in own)]).mean() for own in sides]
+    return [
+        shape if own > max(DRAWN, other + CLEARER) else None
+        for shape, own, other in zip((a, b), shown, shown[::-1], strict=True)
+    ]
+
+
+def _sides_inside(shape: shapely.Polygon, other: shapely.Polygon) -> list[Points]:
+    inside = shapely.get_parts(shape.exterior & other.buffer(-LOOSE, join_style="mitre"))
+    return [side for part in inside for side in pairwise(part.coords) if _length(*side) > RUN]
+
+
+def _step(page: np.ndarray, a: shapely.Polygon, b: shapely.Polygon) -> list[shapely.Polygon] | None:
+    """Where a level or upright gutter takes a step, each panel has one end of the band in which the boxes overlap."""
+    band = np.reshape((a.envelope & b.envelope).bounds, (2, 2))
+    along = int(np.ptp(band, axis=0).argmax())
+    across = 1 - along
+    first, second = band.copy(), band.copy()
+    first[:, across], second[:, across] = band[::-1, across] if a.bounds[across] < b.bounds[across] else band[:, across]
+    lead = np.cumsum(_shown(page, *first, LOOSE) * 1.0 - _shown(page, *second, LOOSE))
+    at = int(np.abs(2 * lead - lead[-1]).argmax())
+    if not 2 * SHORTEST_SIDE < at < len(lead) - 2 * SHORTEST_SIDE:
+        return None
+    before, after = lead[at] / at, (lead[-1] - lead[at]) / (len(lead) - at)
+    if before * after > 0 or min(abs(before), abs(after)) < GLIMPSED:
+        return None
+    start, end = band.copy(), band.copy()
+    start[1, along] = end[0, along] = band[0, along] + at
+    ends = [shapely.box(*start.ravel()), shapely.box(*end.ravel())]
+    return ends if before > 0 else ends[::-1]
+
+
+def _without(shape: shapely.Polygon, cover: shapely.Polygon) -> shapely.Polygon:
+    """A shape less its cover and any slivers. It stays whole if it would fall apart, and has no hole for an inset."""
+    rest = (shape - cover).buffer(-LOOSE, join_style="mitre").buffer(LOOSE, join_style="mitre") & shape
+    largest = max(shapely.get_parts(rest), key=lambda part: part.area, default=rest)
+    return shapely.Polygon(largest.exterior) if largest.area > (1 - STRAY) * rest.area else shape
+
+
+def _shown(page: np.ndarray, start: Sequence[float], end: Sequence[float], reach: int = FRAME) -> np.ndarray:
+    """For each pixel of a stretch, whether a straight edge runs along it there, within `reach`."""
+    length = _length(start, end)
+    dx, dy, reach = (end[0] - start[0]) / length, (end[1] - start[1]) / length, reach + 1
+    to_page = np.array([[dx, -dy, start[0] + dy * reach], [dy, dx, start[1] - dx * reach]])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    strip = cv2.warpAffine(page, to_page, (round(length), 2 * reach + 1), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    steps = np.vstack([cv2.subtract(strip[2:], strip[:-2]), cv2.subtract(strip[:-2], strip[2:])]) > CONTRAST
+    return cv2.morphologyEx(steps.view(np.uint8), cv2.MORPH_OPEN, np.ones((1, RUN), np.uint8)).any(axis=0)
+
+
+def _length(start: Sequence[float], end: Sequence[float]) -> float:
+    return float(((end[0] - start[0]) ** 2 + (end[1] - start[1]) ** 2) ** 0.5)
+
+
+def _polygon(shape: shapely.Polygon, factor: float, box: Box) -> Polygon:
+    """A shape in whole pixels of the page, clockwise from its top left."""
+    ring = shapely.get_coordinates(shapely.orient_polygons(shape.simplify(1)))[:-1]
+    points = (ring / factor).round().clip(box[:2], box[2:]).astype(int)
+    points = np.roll(points, -points.sum(axis=1).argmin(), axis=0)
+    return list(dict.fromkeys((x, y) for x, y in points.tolist()))

@@ -18,7 +18,6 @@ from manga109story.annotate.lines import PAGE_HEIGHT, resized, scale_of
 from manga109story.geometry import Box, clip, side_of
 from manga109story.schema import Page
 
-
 DARKEST_PAPER, LIGHTEST_INK = 150, 90  # Past these, a page's extremes are tones of its art, and are not stretched.
 MARK = 215  # Lighter greys are paper, or the other side of the leaf showing through.
 DETAIL = 30  # The step in grey that is drawing and not grain.

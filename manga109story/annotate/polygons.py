@@ -14,7 +14,7 @@ import shapely
 from manga109story.annotate import draft
 from manga109story.annotate.annotator import Pixels
 from manga109story.annotate.lines import PARALLEL, find_segments, join, resized, scale_of, turned
-from manga109story.geometry import Box, Points, Polygon, area, centre, clip, corners, grow, scale, side_of
+from manga109story.geometry import Box, Points, Polygon, area, centre, clip, corners, grow, polygon_area, scale, side_of
 from manga109story.schema import Page
 
 LOOSE = 6  # How far a side of a box may be from its frame.
@@ -29,6 +29,8 @@ SHORTEST_SIDE = 40
 GLIMPSED = 0.35  # The share of a side that has to show. Bubbles and figures may hide the rest.
 DRAWN = 0.6  # A side of a box with this much line along it is a frame, and not art that happens to be straight.
 STRAY = 0.03  # The share of a corner that may be drawn on although it is in no neighbour's box.
+SLIMMEST = 0.2  # The share of its box that the slimmest panel fills.
+FILLED = 0.5  # Panels that share less of the overlap of their boxes have a slanted gutter, and no step.
 CLEARER = 0.2  # A panel lies on top of another when this much more of its frame shows where they overlap.
 
 Side = tuple[list[float], list[float]]  # A point of a line, and its unit normal towards the panel.
@@ -67,7 +69,7 @@ def _overlapped(box: Box, boxes: Sequence[Box]) -> list[Box]:
 
 
 def _empty_corner(grey: np.ndarray, box: Box, factor: float) -> int | None:
-    """The grey of a corner with nothing in it. A frame that fills its box leaves none, unless it bleeds off the page."""
+    """The grey of a corner with nothing in it. A frame that fills its box leaves none, unless it bleeds."""
     reach, (height, width) = max(round(LOOSE / factor), 1), grey.shape
     for x, y in corners(box):
         if reach <= x <= width - reach and reach <= y <= height - reach:
@@ -182,11 +184,12 @@ def _chord(outline: Points, point: list[float], inwards: list[float]) -> Points:
 def _fills(outline: Points, box: Box) -> bool:
     """Whether this is still the box of the outline."""
     xs, ys = zip(*outline, strict=True)
-    return max(min(xs) - box[0], min(ys) - box[1], box[2] - max(xs), box[3] - max(ys)) < 2 * TIGHT
+    gap = max(min(xs) - box[0], min(ys) - box[1], box[2] - max(xs), box[3] - max(ys))
+    return gap < 2 * TIGHT and polygon_area(outline) > SLIMMEST * area(box)
 
 
 def _least_framed(page: np.ndarray, beyond: Points, rest: Points) -> float:
-    """How much frame shows along a corner's barest side. One that is framed all round, or bleeds, is the panel's own."""
+    """How much frame shows along a corner's barest side. One that is framed or bleeds is the panel's own."""
     height, width = page.shape
     shares = [1.0]
     for start, end in pairwise([*beyond, beyond[0]]):
@@ -243,6 +246,9 @@ def _step(page: np.ndarray, a: shapely.Polygon, b: shapely.Polygon) -> list[shap
     band = np.reshape((a.envelope & b.envelope).bounds, (2, 2))
     along = int(np.ptp(band, axis=0).argmax())
     across = 1 - along
+    starts, ends = np.subtract(a.bounds, b.bounds)[across::2]
+    if starts * ends < TIGHT**2 or (a & b).area < FILLED * np.ptp(band, axis=0).prod():
+        return None
     first, second = band.copy(), band.copy()
     first[:, across], second[:, across] = band[::-1, across] if a.bounds[across] < b.bounds[across] else band[:, across]
     lead = np.cumsum(_shown(page, *first, LOOSE) * 1.0 - _shown(page, *second, LOOSE))
@@ -254,8 +260,8 @@ def _step(page: np.ndarray, a: shapely.Polygon, b: shapely.Polygon) -> list[shap
         return None
     start, end = band.copy(), band.copy()
     start[1, along] = end[0, along] = band[0, along] + at
-    ends = [shapely.box(*start.ravel()), shapely.box(*end.ravel())]
-    return ends if before > 0 else ends[::-1]
+    halves = [shapely.box(*start.ravel()), shapely.box(*end.ravel())]
+    return halves if before > 0 else halves[::-1]
 
 
 def _without(shape: shapely.Polygon, cover: shapely.Polygon) -> shapely.Polygon:

@@ -10,10 +10,10 @@ from pydantic import Field, StringConstraints
 from manga109story.annotate.assign import assign
 from manga109story.annotate.reading import add_order
 from manga109story.errors import UsageError
-from manga109story.geometry import Box, area, clip
+from manga109story.geometry import Box, area, clip, corners
 from manga109story.schema import MAX_FRAMES, Page, Panel, Record
 from manga109story.storage import files, journal
-from manga109story.workspace import caption_sets, moves
+from manga109story.workspace import caption_sets, moves, outlines
 from manga109story.workspace.folder import Book, Workspace
 
 FOLDER = "corrections"
@@ -173,24 +173,37 @@ def _check_layout(page: Page, layout: Layout) -> None:
             raise UsageError(f"The box {list(place.box)} is empty or leaves the {page.width}×{page.height} page.")
 
 
-def applied(record: Page, past: History) -> Page:
-    """A page as it was built, with its boxes and order as corrected."""
+def applied(record: Page, past: History, workspace: Workspace | None = None) -> Page:
+    """A page as it was built, with its boxes and order as corrected.
+
+    Corrected boxes get their outlines from the page's image in `workspace`. Without one, they are their own outlines.
+    """
     layout = past.latest(Layout)
-    page = _laid_out(record, layout) if layout else record
-    return page.model_copy(update={"order_sure": True}) if past.approves(page) else page
+    page = _laid_out(record, layout, workspace) if layout else record
+    approved = past.approves(page)
+    if approved or page is not record:
+        page = page.model_copy(update={"doubts": [doubt for doubt in page.doubts if doubt != "panels"]})
+    return page.model_copy(update={"order_sure": True}) if approved else page
 
 
-def _laid_out(record: Page, layout: Layout) -> Page:
+def _laid_out(record: Page, layout: Layout, workspace: Workspace | None) -> Page:
     built = {panel.id: panel for panel in record.panels}
     moved = {place.id: place.box for place in layout.panels} != {panel.id: panel.box for panel in record.panels}
     if not moved and not layout.ordered:
         return record
     if moved:
-        frames = [Panel(id=place.id, box=place.box) for place in layout.panels]
-        panels = assign(frames, *record.contents(), record.direction)
+        panels = assign(_outlined(record, layout, workspace), *record.contents(), record.direction)
     else:
         panels = [built[place.id] for place in layout.panels]
     corrected = [part for part, changed in (("panels", moved), ("order", layout.ordered)) if changed]
     origins = record.origins.model_copy(update=dict.fromkeys(corrected, "corrected"))
     page = record.model_copy(update={"panels": panels, "order_sure": True, "origins": origins})
     return page if layout.ordered else add_order(page)
+
+
+def _outlined(record: Page, layout: Layout, workspace: Workspace | None) -> list[Panel]:
+    """An outline depends on the neighbours too, so all are found again."""
+    boxes = sorted(place.box for place in layout.panels)
+    found = outlines.of(workspace, record.image, boxes) if workspace else [corners(box) for box in boxes]
+    polygons = dict(zip(boxes, found, strict=True))
+    return [Panel(id=place.id, box=place.box, polygon=polygons[place.box]) for place in layout.panels]

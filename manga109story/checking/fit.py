@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 # The thresholds were chosen on two titles of OpenMantra, where a good caption scores 0.17 and a stranger's 0.
-SWAP_GAIN = 0.04  # What two captions must gain together by changing places.
+SWAPPED = 0.028  # A cosine. A pair of swapped captions typically has 0.17, and a good pair -0.17.
+ALIKE = 0.05  # Keeps two nearly equal captions or panels from being told apart by noise.
 PAGE_MATCH = 0.105  # The least mean of a page with very many panels.
 PAGE_SLACK = 0.055  # How much lower one panel may be. It shrinks with the root of their number, as chance does.
 UNRELATED = -0.04  # No good caption came near this.
@@ -28,24 +29,32 @@ class Fit(NamedTuple):
 def fit(captions: np.ndarray, panels: np.ndarray, typical: Typical) -> Fit:
     """A plain cosine rewards a caption for saying "manga", so only what is not typical of either side counts."""
     particular = captions - typical.caption
-    cosines = _unit(particular) @ _unit(panels - typical.panel).T
+    cosines = (_unit(particular) * _unit(panels - typical.panel)).sum(axis=1)
     off_topic = np.minimum((particular * panels).sum(axis=1), 0)  # An ordinary caption would fit the panel better.
-    matches = cosines.diagonal() + off_topic
+    matches = cosines + off_topic
     about_another_page = matches.mean() < PAGE_MATCH - PAGE_SLACK / np.sqrt(len(matches))
-    return Fit(matches, _misplaced(cosines) | (matches < UNRELATED) | about_another_page)
+    return Fit(matches, _misplaced(captions, panels) | (matches < UNRELATED) | about_another_page)
 
 
-def _misplaced(cosines: np.ndarray) -> np.ndarray:
-    """The captions that move when the pair that gains most is swapped, again and again. That also undoes a shift."""
-    own = np.arange(len(cosines))
+def _misplaced(captions: np.ndarray, panels: np.ndarray) -> np.ndarray:
+    """Two captions are misplaced if they differ from each other in the opposite way to their panels.
+
+    The worst pair is swapped, and the search goes on until none is left, which also undoes a shift.
+    """
+    cosines, own = captions @ panels.T, np.arange(len(panels))
+    captions_apart, panels_apart = _distances(captions), _distances(panels)
     order = own.copy()
     while True:
         gains = cosines[order] - cosines[order, own][:, None]
-        gains = gains + gains.T
-        if not gains.max() > SWAP_GAIN:
+        opposed = (gains + gains.T) / (captions_apart[np.ix_(order, order)] * panels_apart + ALIKE)
+        if not opposed.max() > SWAPPED:
             return order != own
-        first, second = np.unravel_index(gains.argmax(), gains.shape)
+        first, second = np.unravel_index(opposed.argmax(), opposed.shape)
         order[[first, second]] = order[[second, first]]
+
+
+def _distances(vectors: np.ndarray) -> np.ndarray:
+    return np.stack([np.linalg.norm(vectors - each, axis=1) for each in vectors])
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

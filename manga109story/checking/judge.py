@@ -56,13 +56,13 @@ class Judge:
         pictures = self.embeddings.of_panels([pages[index] for index in judged])
         found: list[Scores] = [{} for _ in pages]
         for (index, captions), panels in zip(judged.items(), pictures, strict=True):
-            result = fit(np.stack(list(captions.values())), panels[list(captions)], self._typical)
+            result = fit(np.stack(list(captions.values())), panels[list(captions)], self.typical)
             for place, match, doubted in zip(captions, result.matches.tolist(), result.doubted.tolist(), strict=True):
                 found[index][matches.key(pages[index].panels[place])] = Match(match=round(match, 4), doubted=doubted)
         return found
 
     @cached_property
-    def _typical(self) -> Typical:
+    def typical(self) -> Typical:
         """It rests on no caption set, so that the scores of all sets can be compared."""
         captions = self.embeddings.of_texts(ORDINARY.read_text("utf-8").lower().splitlines())
         panels = np.concatenate([self.embeddings.of_panels([page])[0] for page in _sample(self.workspace)])

@@ -68,10 +68,13 @@ def check(name: str, /, model: str | None = None, workspace: WorkspaceOption = N
     if not space.writable:
         raise Manga109StoryError(f"{space.root} is read-only, and `check` stores its scores. Work in a copy of it.")
     with caption_sets.locked(space, name):
+        judge = Judge(space, name, model)
         try:
-            return update(Judge(space, name, model), new_pages=True)
+            report = update(judge, new_pages=True)
+            matches.remember(space, name, judge.model)
         finally:
             publish(space)  # However the run ends, what it stored reaches `load_dataset`.
+    return report
 
 
 def update(judge: Judge, *, new_pages: bool = False) -> Report:
@@ -93,9 +96,8 @@ def _check_book(judge: Judge, book: Book, new_pages: bool, advance: Callable[[in
     advance(book.pages - len(pages))
     for row, scores in zip(pages, judge.scores(pages), strict=True):
         before = stored.get(moves.Key(row.id, row.fingerprint))
-        if scores:
-            matches.begin(space, name, judge.model)
         if scores != (before.panels if before else {}):
             entry = matches.Checked(page=row.id, fingerprint=row.fingerprint, model=judge.model, panels=scores)
+            matches.remember(space, name, judge.model)
             matches.add(space, name, book, entry)
         advance(1)

@@ -1,5 +1,7 @@
-"""The `compare` command: caption sets side by side, scored against the annotations. See docs/comparing.md."""
+"""The `compare` command: caption sets scored against the annotations and the pictures. See docs/comparing.md."""
 
+import heapq
+import sys
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
@@ -9,14 +11,17 @@ from manga109story.captioning.attempts import failed_pages
 from manga109story.captioning.cost import Spent, amount, spent
 from manga109story.cli.progress import progress
 from manga109story.comparing.checks import Checker, cast_of
-from manga109story.comparing.quotes import fold
+from manga109story.comparing.ranking import Ranked, rank
 from manga109story.comparing.t5_length import T5_LIMIT, t5_tokens
 from manga109story.errors import Manga109StoryError, UsageError
+from manga109story.language.quotes import fold
 from manga109story.schema import Page
+from manga109story.storage import files
 from manga109story.workspace import caption_sets, rows
 from manga109story.workspace.folder import Book, Workspace, WorkspaceOption
 
 NOT_KNOWN = "-"
+MATCHED_PAGES = 200  # They give a mean match to about 0.005, in a few minutes on one core.
 
 
 @dataclass
@@ -37,6 +42,8 @@ class Score:
     repeats: int = 0
     tokens: int = 0
     too_long: int = 0
+    match: Ranked | None = None
+    """None if the image-text model did not run, or cannot judge the set."""
     _seen: set[int] = field(default_factory=set, repr=False, compare=False)
 
     def add(self, row: Page, cast: Collection[str]) -> None:
@@ -77,7 +84,21 @@ def _money(score: Score, pages: int) -> str:
     return NOT_KNOWN if score.spent.money is None else amount(score.per_page(score.spent.money) * pages)
 
 
+def _interval(match: Ranked) -> str:
+    return f"{match.interval[0]:.3f} to {match.interval[1]:.3f}" if match.interval else NOT_KNOWN
+
+
+def _if_matched(measure: Callable[[Ranked], str]) -> Callable[[Score], str]:
+    return lambda score: measure(score.match) if score.match else NOT_KNOWN
+
+
 Measures = dict[str, Callable[[Score], str]]
+ON_PICTURES: Measures = {
+    "rank": _if_matched(lambda match: f"{match.rank}{' (tie)' if match.tied else ''}"),
+    "mean match": _if_matched(lambda match: f"{match.mean:.3f}"),
+    "95% interval": _if_matched(_interval),
+    "doubtful pages": _if_matched(lambda match: _share(match.doubtful, match.pages)),
+}
 ON_SHARED_PAGES: Measures = {
     "characters present and named": lambda score: _share(score.characters_named, score.characters),
     "names of characters not on the page": lambda score: f"{score.strangers:,}",
@@ -103,7 +124,10 @@ class Comparison:
 
     def __str__(self) -> str:
         table = []
-        for title, measures in (f"Shared pages: {self.shared_pages:,}", ON_SHARED_PAGES), ("Whole sets", ON_WHOLE_SETS):
+        parts = {f"Shared pages: {self.shared_pages:,}": ON_SHARED_PAGES}
+        if match := next((score.match for score in self.scores.values() if score.match), None):
+            parts[f"Fit with the pictures of {match.pages:,}"] = ON_PICTURES
+        for title, measures in (parts | {"Whole sets": ON_WHOLE_SETS}).items():
             table.append([title, *self.scores])
             table += [[f"  {label}", *map(measure, self.scores.values())] for label, measure in measures.items()]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
@@ -112,19 +136,21 @@ class Comparison:
         )
 
 
-def compare(*names: tyro.conf.Positional[str], workspace: WorkspaceOption = None) -> Comparison:
-    """Score caption sets against the annotations, on the pages that they share. No model is involved.
+def compare(*names: tyro.conf.Positional[str], pictures: bool = True, workspace: WorkspaceOption = None) -> Comparison:
+    """Score caption sets against the annotations and the pictures, on the pages that they share.
 
     Args:
-        names: Two or more caption sets.
+        names: One or more caption sets.
+        pictures: Rank the sets with the image-text model of `check`, if torch is installed.
     """
-    if len(set(names)) < 2:
-        raise UsageError("Name two or more different caption sets. `manga109story status` lists them.")
+    if not names or len(set(names)) < len(names):
+        raise UsageError("Name one or more caption sets, each once. `manga109story status` lists them.")
     space = Workspace.open(workspace)
     for name in names:
         caption_sets.check_exists(space, name)
     scores = {name: Score(spent(space, name), len(failed_pages(space, name))) for name in names}
     shared_pages = 0
+    sample: list[tuple[Page, ...]] = []
     books = space.books()
     with progress("Comparing", sum(book.pages for book in books)) as advance:
         for book in books:
@@ -138,11 +164,28 @@ def compare(*names: tyro.conf.Positional[str], workspace: WorkspaceOption = None
                     if row.id in shared:
                         score.add(row, cast)
             shared_pages += len(shared)
+            sample += zip(*([row for row in each if row.id in shared] for each in captioned.values()), strict=True)
+            sample = heapq.nsmallest(MATCHED_PAGES, sample, key=lambda each: files.digest(each[0].id))
             advance(book.pages)
     if not shared_pages:
         counts = "; ".join(f"{name}: {s.pages:,} captioned, {s.failed_pages:,} failed" for name, s in scores.items())
         raise Manga109StoryError(f"These sets share no page ({counts}). Caption each with the same --limit.")
+    if pictures:
+        for name, match in _ranked(space, dict(zip(names, zip(*sample, strict=True), strict=True))).items():
+            scores[name].match = match
     return Comparison(shared_pages, scores)
+
+
+def _ranked(workspace: Workspace, sets: dict[str, tuple[Page, ...]]) -> dict[str, Ranked]:
+    """Without the model, the other scores are still worth having."""
+    try:
+        return rank(workspace, sets)
+    except ModuleNotFoundError as error:
+        cause = f'That needs {error.name}. In the checkout, run: pip install ".[local]"'
+    except Manga109StoryError as error:
+        cause = str(error)
+    print(f"The captions were not compared with the pictures. {cause}", file=sys.stderr)
+    return {}
 
 
 def _as_written(workspace: Workspace, book: Book, pages: list[Page], name: str) -> list[Page]:

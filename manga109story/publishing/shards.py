@@ -24,6 +24,8 @@ MIN_SHARDS = 8  # So that even a small dataset has some for several workers, and
 WRITERS = 4  # Threads. Most of their time goes to the disk and to SHA-256, which release the GIL.
 NAMED = 10  # How many excluded pages a message names.
 UNCAPTIONED = "without a caption for every panel"
+DOUBTFUL = "doubtful captions"
+MASK = "mask.png"
 
 
 class Sample(NamedTuple):
@@ -31,6 +33,7 @@ class Sample(NamedTuple):
 
     id: str
     image: str
+    mask: str
     start: int
     size: int
 
@@ -89,6 +92,7 @@ def shards(
     pages_per_shard: int = PAGES_PER_SHARD,
     workspace: WorkspaceOption = None,
     remove_earlier: bool = False,
+    keep_doubtful: bool = False,
 ) -> Sharded:
     """Write WebDataset shards for training, with a manifest.
 
@@ -98,6 +102,7 @@ def shards(
         keep_flagged: Train also on pages that the captioner flagged as sexual or graphically violent.
         pages_per_shard: The most pages in one shard.
         remove_earlier: Delete the folder's earlier shards. A run that began on them cannot go on.
+        keep_doubtful: Train also on pages whose captions `check` doubted, and that nobody approved.
     """
     if pages_per_shard < 1:
         raise UsageError("--pages-per-shard must be at least 1.")
@@ -112,7 +117,7 @@ def shards(
             shard_folder.prepare(folder)
             with files.scratch(folder) as spool:
                 with spool.open("wb") as file:
-                    selection = _select(space, name, keep_flagged, file)
+                    selection = _select(space, name, keep_flagged, keep_doubtful, file)
                 splits = _write(folder, selection, pages_per_shard, spool, space)
             manifest = _manifest(space, name, selection, splits)
             earlier = shard_folder.commit(folder, manifest)
@@ -148,7 +153,7 @@ def _unfit(page: Page) -> str | None:
     return "landscape" if page.width > page.height else None
 
 
-def _select(space: Workspace, name: str, keep_flagged: bool, spool: IO[bytes]) -> Selection:
+def _select(space: Workspace, name: str, keep_flagged: bool, keep_doubtful: bool, spool: IO[bytes]) -> Selection:
     selection = Selection()
     for book in space.books():
         pages = rows.paired(space, book, name)
@@ -166,6 +171,8 @@ def _select(space: Workspace, name: str, keep_flagged: bool, spool: IO[bytes]) -
                 selection.left_out[UNCAPTIONED] += 1
             elif row.flags and book.split == "train" and not keep_flagged:
                 selection.left_out["flagged"] += 1
+            elif "captions" in row.doubts and book.split == "train" and not keep_doubtful:
+                selection.left_out[DOUBTFUL] += 1
             else:
                 selection.samples[book.split].append(_spooled(row, spool))
                 selection.captioners.add(row.captioner or name)
@@ -178,8 +185,9 @@ def _select(space: Workspace, name: str, keep_flagged: bool, spool: IO[bytes]) -
 
 
 def _spooled(row: Page, spool: IO[bytes]) -> Sample:
-    record = row.model_copy(update={"image": f"{row.id}.jpg", "bubble_mask": ""}).model_dump_json().encode()
-    return Sample(row.id, row.image, start=spool.tell(), size=spool.write(record))
+    members = {"image": f"{row.id}.jpg", "bubble_mask": f"{row.id}.{MASK}"}
+    record = row.model_copy(update=members).model_dump_json().encode()
+    return Sample(row.id, row.image, row.bubble_mask, start=spool.tell(), size=spool.write(record))
 
 
 def _deal(samples: list[Sample], pages_per_shard: int) -> list[list[Sample]]:
@@ -209,7 +217,8 @@ def _members(samples: list[Sample], spool: Path, space: Workspace) -> Iterator[d
     with spool.open("rb") as records:
         for sample in samples:
             records.seek(sample.start)
-            yield {"__key__": sample.id, "jpg": space.read(sample.image), "json": records.read(sample.size)}
+            pictures = {"jpg": space.read(sample.image), MASK: space.read(sample.mask)}
+            yield {"__key__": sample.id, "json": records.read(sample.size), **pictures}
 
 
 def _manifest(space: Workspace, name: str, selection: Selection, splits: dict[Split, list[Shard]]) -> ShardManifest:

@@ -43,7 +43,7 @@ def checked(workspace: Workspace, name: str) -> str | None:
     return path.read_text("utf-8") if path.exists() else None
 
 
-def begin(workspace: Workspace, name: str, model: str) -> None:
+def remember(workspace: Workspace, name: str, model: str) -> None:
     files.update(_folder(workspace, name) / "model.txt", model)
 
 

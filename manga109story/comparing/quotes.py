@@ -1,1 +1,0 @@
-from manga109story.language.quotes import fold as fold

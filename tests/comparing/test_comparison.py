@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from manga109story.captioning.memory import Memory, Prices, remember
@@ -12,6 +14,13 @@ PAGES = [
     made_up.page("A-2", [], ["次郎"]),
     made_up.page("B-1", [], ["三郎"]),
 ]
+
+
+@pytest.fixture(autouse=True)
+def _without_torch(monkeypatch):
+    """The ranking by the pictures is tested in tests/checking."""
+    monkeypatch.delitem(sys.modules, "manga109story.checking.network", raising=False)
+    monkeypatch.setitem(sys.modules, "torch", None)
 
 
 @pytest.fixture
@@ -52,8 +61,8 @@ def test_the_table_has_a_column_for_each_set_and_shows_the_cost(space, capsys):
     assert lines[-2:] == ["cost so far $0.0060 - -", "cost of 1,000 pages $3.00 - -"]
 
 
-@pytest.mark.parametrize("names", [(), ("good",), ("good", "good"), ("good", "unknown")])
-def test_it_needs_two_different_sets_that_exist(space, names):
+@pytest.mark.parametrize("names", [(), ("good", "good"), ("good", "unknown")])
+def test_it_needs_different_sets_that_exist(space, names):
     with pytest.raises(UsageError):
         compare(*names)
 
@@ -62,3 +71,13 @@ def test_sets_without_a_common_page_are_refused(space):
     made_up.caption(space, "apart", PAGES[2])
     with pytest.raises(Manga109StoryError, match="share no page"):
         compare("good", "apart")
+
+
+def test_one_set_is_scored_and_without_torch_the_user_is_told_what_is_missing(space, capsys):
+    made_up.caption(space, "alone", PAGES[0], "A boy waves at a girl.")
+    result = compare("alone")
+    assert (result.shared_pages, result.scores["alone"].match) == (1, None)
+    assert "match" not in str(result)
+    assert "That needs torch" in capsys.readouterr().err
+    assert compare("alone", pictures=False) == result
+    assert "torch" not in capsys.readouterr().err

@@ -51,8 +51,19 @@ def test_a_sample_is_the_stored_image_and_the_row(space, tmp_path):
     for sample in found:
         row = Page.model_validate_json(sample["json"])
         assert sample["jpg"] == (space.root / stored[row.id].image).read_bytes()
-        assert "こんにちは" in row.panels[0].caption
+        assert row.panels[0].caption
+        assert row.texts[0].text == "こんにちは"
     assert not any(tmp_path.name.encode() in content for content in contents("out").values())
+
+
+def test_a_sample_carries_the_bubble_mask(workspace):
+    shards("out")
+    stored = {page.id: page for book in workspace.books() for page in workspace.records(book)}
+    found = samples("out", "train")
+    assert found
+    for sample in found:
+        assert Page.model_validate_json(sample["json"]).bubble_mask == f"{sample['__key__']}.mask.png"
+        assert sample["mask.png"] == (workspace.root / stored[sample["__key__"]].bubble_mask).read_bytes()
 
 
 def test_another_workspace_with_the_same_pages_gives_the_same_bytes(space):

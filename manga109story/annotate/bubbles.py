@@ -7,12 +7,11 @@ import numpy as np
 
 from manga109story.annotate import draft
 from manga109story.annotate.annotator import Pixels
-from manga109story.annotate.lettering import Lettering, cut, find_lettering
+from manga109story.annotate.lettering import Lettering, cut, find_lettering, reduced, zoom_of
 from manga109story.annotate.outline import GAPS, PAPER, bounds, holds, trace_bubble
 from manga109story.geometry import Box, area, clip, grow, scale, share_inside
 from manga109story.schema import Bubble, Page
 
-HEIGHT = 1170  # Manga109's. Larger pages are reduced to it, so that lengths mean the same on every page.
 DARK_TONE = 100  # Most tones are lighter than this, and print is darker.
 GLANCE = 0.75  # Lettering that annotators left out is found as well at this scale, in half the time.
 INSIDE = 0.4  # The share of a text that its bubble covers at least.
@@ -56,8 +55,8 @@ def find_bubbles(grey: np.ndarray, texts: Sequence[Box] | None, panels: Sequence
         panels: The panels' boxes.
     """
     height, width = grey.shape
-    zoom = min(1, HEIGHT / min(height, 2 * width))  # A long strip is lettered to suit its width.
-    page = _whiten(_reduce(grey, zoom))
+    zoom = zoom_of(grey)
+    page = _whiten(reduced(grey, zoom))
     annotated = None if texts is None else [Lettering(box, sure=True) for box in _onto(page, texts, zoom)]
     mask, boxes, line = np.zeros((height, width), np.uint8), [], round(LINE / zoom)
     for outline in _outlines(page, annotated, _onto(page, panels, zoom)):
@@ -84,10 +83,6 @@ def _outlines(page: np.ndarray, annotated: list[Lettering] | None, panels: Seque
             if (new := trace_bubble(page, block, blocks, panel, gaps if block.sure else ())) is not None:
                 outlines = [old for old in outlines if not holds(new, bounds(old))] + [new]
     return outlines
-
-
-def _reduce(grey: np.ndarray, zoom: float) -> np.ndarray:
-    return grey if zoom == 1 else cv2.resize(grey, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
 
 
 def _whiten(page: np.ndarray) -> np.ndarray:

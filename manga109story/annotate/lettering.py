@@ -10,6 +10,7 @@ import numpy as np
 
 from manga109story.geometry import Box, area
 
+HEIGHT = 1170  # Manga109's. Larger pages are reduced to it, so that lengths mean the same on every page.
 LARGEST_GLYPH = 90  # A longer mark is part of the art.
 SMALLEST_GLYPH = 10  # In pixels of ink: more than a dot of screentone, less than a dot of an ellipsis.
 SMALLEST_LETTER = 6  # Narrower glyphs are punctuation or stray strokes.
@@ -23,6 +24,16 @@ class Lettering(NamedTuple):
     box: Box
     sure: bool
     """False for a few marks that may as well be a detail of the art."""
+
+
+def zoom_of(page: np.ndarray) -> float:
+    """The scale at which a page is searched. A long strip is lettered to suit its width."""
+    return min(1, HEIGHT / min(page.shape[0], 2 * page.shape[1]))
+
+
+def reduced(image: np.ndarray, zoom: float) -> np.ndarray:
+    size = max(1, round(image.shape[1] * zoom)), max(1, round(image.shape[0] * zoom))
+    return image if zoom == 1 else cv2.resize(image, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
 
 
 def cut(image: np.ndarray, box: Box) -> np.ndarray:

@@ -36,3 +36,5 @@ class Annotator(NamedTuple):
     annotate: Callable[[Page, Pixels], Page]
     identity: str = ""
     """Whatever decides its result besides its inputs and its module's code: an option, or a model's weights."""
+    ignores: tuple[str, ...] = ()
+    """Fields of the page that it neither reads nor changes, so that its cached result outlasts a change to them."""

@@ -33,7 +33,9 @@ def zoom_of(page: np.ndarray) -> float:
 
 def reduced(image: np.ndarray, zoom: float) -> np.ndarray:
     size = max(1, round(image.shape[1] * zoom)), max(1, round(image.shape[0] * zoom))
-    return image if zoom == 1 else cv2.resize(image, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
+    return (
+        image if zoom == 1 else cv2.resize(image, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
+    )
 
 
 def cut(image: np.ndarray, box: Box) -> np.ndarray:

@@ -36,7 +36,7 @@ class BuiltBook(Record):
     failures: list[str]
 
 
-def marker_of(workspace: Workspace, book: SourceBook, *options: str | None) -> Path:
+def marker_of(workspace: Workspace, book: SourceBook, *options: object) -> Path:
     key = files.digest(code_digest(*CODE), book.title, book.stamp, options)
     return workspace.root / "markers" / files.slug(book.title) / f"{key}.json"
 
@@ -117,9 +117,11 @@ def _account(scan: Scan, outcome: Outcome) -> Account:
     frames = sum(len(page.panels) for page in outcome.pages)
     marked = frames if scan.marks.frames is None else len(scan.marks.frames)
     printed = sum(outcome.size if page.side == "whole" else 1 for page in outcome.pages)
+    texts = sum(len(page.texts) for page in outcome.pages)
+    # The built-in OCR also stands in for an OCR file that does not fit.
+    by_ocr = texts if scan.marks.texts is None or outcome.failure else 0
     account = Account(
-        read=Count(outcome.size, marked, len(scan.marks.texts or [])),
-        in_rows=Count(printed, frames, sum(len(page.texts) for page in outcome.pages)),
+        read=Count(outcome.size, marked, len(scan.marks.texts or []) + by_ocr), in_rows=Count(printed, frames, texts)
     )
     for reason, held in outcome.skipped:
         account = account.plus(Account(left_out={reason: held}))

@@ -60,7 +60,7 @@ class Builder:
 
     def _with(self, options: Options, source: SourceBook, advance: Callable[[int], None]) -> BuiltBook:
         detector = self.detector(options.detector) if options.detector else None
-        marker = marker_of(self.workspace, source, options.direction, detector.identity if detector else None)
+        marker = marker_of(self.workspace, source, options.direction, detector and detector.identity, options.ocr)
         built = finished(self.workspace, marker)
         is_last = built is not None and any(book.records == built.records for book in self.last_build)
         # Since any earlier build, detected panels may have been captioned as other ones.
@@ -71,7 +71,7 @@ class Builder:
         if built:
             advance(source.images)
             return built
-        make = PageMaker(self.workspace, source.title, partial(annotators, detector), self.follower)
+        make = PageMaker(self.workspace, source.title, partial(annotators, detector, options.ocr), self.follower)
         built = build_book(source, options.direction, make, self.pool, advance)
         if not built.failures:  # A failure may be a passing one, such as a share that was not mounted.
             files.write(marker, built.model_dump_json())

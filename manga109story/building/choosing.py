@@ -28,6 +28,7 @@ class Asked:
     dialog: Path | str | None
     left_to_right: bool | None
     detector: str | None
+    ocr: bool | None
 
 
 @dataclass
@@ -93,6 +94,8 @@ class Plan:
             changes["direction"] = "ltr" if self.asked.left_to_right else "rtl"
         if self.asked.detector is not None:
             changes["detector"] = self.detector
+        if self.asked.ocr is not None:
+            changes["ocr"] = self.asked.ocr
         return options.model_copy(update=changes) if source in self._named or not self._named else options
 
     def earlier_title(self, title: str, signs: set[str]) -> str | None:

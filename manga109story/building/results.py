@@ -40,7 +40,8 @@ class Results:
         return page
 
     def _annotated(self, annotator: Annotator, page: Page, pixels: Pixels) -> Page:
-        key = _key(annotator.annotate, (annotator.identity, page.model_dump_json(exclude_defaults=True)))
+        given = page.model_dump_json(exclude_defaults=True, exclude=set(annotator.ignores))
+        key = _key(annotator.annotate, (annotator.identity, given))
         if (changes := self._stored(key)) is not None:
             return Page.model_validate(dict(page) | changes)
         reads, after = pixels.reads, annotator.annotate(page, pixels)

@@ -38,6 +38,7 @@ def build(
     validation_books: Sequence[str] | None = None,
     left_to_right: bool | None = None,
     detector: str | None = None,
+    ocr: bool | None = None,
     detect_again: bool = False,
     workers: int | None = None,
     workspace: WorkspaceOption = None,
@@ -55,13 +56,14 @@ def build(
         validation_books: The whole validation split. At first there is none.
         left_to_right: Read the named sources as Western comics. Manga109 is always read right to left.
         detector: A transformers object-detection checkpoint for the named sources. `none` takes it back.
+        ocr: Read the texts of pages that have no other source for them. It is on at first.
         detect_again: Detect panels also on pages that are captioned or corrected, which otherwise keep theirs.
         workers: How many images to work on at once. Otherwise one for each core, up to 8.
     """
     if workers is not None and workers < 1:
         raise UsageError("--workers must be at least 1.")
     loader.check_linkable(Path.cwd())
-    asked = Asked(sources, [add] if isinstance(add, str | Path) else add, dialog, left_to_right, detector)
+    asked = Asked(sources, [add] if isinstance(add, str | Path) else add, dialog, left_to_right, detector, ocr)
     detectors = cache(Detector)
     with ExitStack() as until_published:
         root = Workspace.locate(workspace, create=bool(sources))

@@ -14,6 +14,7 @@ FILE = "choices.json"
 class Options(Record):
     direction: Direction = "rtl"
     detector: str | None = None
+    ocr: bool = True
 
 
 class BookChoices(Record):

@@ -58,7 +58,7 @@ def test_every_kind_of_image_gives_the_page_that_a_reader_sees(here):
         assert (stored.format, stored.mode, dict(stored.getexif())) == ("JPEG", "RGB", {})
         assert np.abs(np.asarray(stored.convert("L"), int) - grey).mean() < 8, row.file
         assert_panels(row)
-        assert (row.origins.panels, row.panels[0].texts, row.panels[0].characters) == ("detected", None, None)
+        assert (row.origins.panels, row.panels[0].texts, row.panels[0].characters) == ("detected", [], None)
 
 
 def test_pages_come_in_natural_order_with_distinct_ids_and_litter_is_ignored(here):
@@ -129,7 +129,7 @@ def test_dialogue_comes_from_a_mokuro_file_beside_the_book_scaled_to_the_image(h
     build(source)
     first, second = built()
     assert [(text.text, text.box) for text in first.panels[0].texts] == [("おは\nよう", (400, 60, 480, 180))]
-    assert (first.panels[1].texts, second.panels[1].texts) == ([], None)
+    assert (first.panels[1].texts, second.panels[1].texts) == ([], [])
     assert first.panels[0].caption == 'The text reads "おはよう".'
 
 
@@ -147,8 +147,9 @@ def test_ocr_that_does_not_fit_is_named_and_never_used(here, content, cause):
     save("book/2.png")
     Path("book.mokuro").write_text(content)
     assert cause in build("book").failures[0]
+    assert [row.texts for row in built()] == [[], []]
+    assert_adds_up(build("book", ocr=False).account)
     assert [row.origins.texts for row in built()] == [None, None]
-    assert_adds_up(build("book").account)
 
 
 def test_each_volume_of_a_series_takes_its_own_ocr_and_never_another_volumes(here):

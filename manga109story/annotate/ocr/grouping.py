@@ -4,11 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manga109story.annotate.ocr.letters import is_kana, is_kanji
+from manga109story.annotate.ocr.letters import is_kanji
 from manga109story.geometry import Box, union
 
 RUBY = 0.72
 GAP = 0.6
+ALIGNED = 0.5
+LOOSE = -0.1
+LOOSE_ROW = 0.2
 SIZES = 1.8
 
 
@@ -52,13 +55,17 @@ def _belong_together(one: Read, other: Read, grey: np.ndarray) -> bool:
     along, across = max(a[0], b[0]) - min(a[2], b[2]), max(a[1], b[1]) - min(a[3], b[3])
     if across < -0.6 * thin:
         return along < 0.5 * thin
-    return thick < SIZES * thin and across < GAP * thin and -along > 0.5 * min(a[2] - a[0], b[2] - b[0])
+    off = min(abs(a[0] - b[0]), abs(a[0] + a[2] - b[0] - b[2]) / 2 if not long[0] else 1e9)
+    gap = GAP if off < ALIGNED * thin else LOOSE if long[0] else LOOSE_ROW
+    return thick < SIZES * thin and across < gap * thin and -along > 0.5 * min(a[2] - a[0], b[2] - b[0])
 
 
 def _in_order(lines: list[Read]) -> str:
     is_column = max(lines, key=lambda line: len(line.text)).is_column
     rows: list[list[tuple[Box, str]]] = []
-    for box, text in sorted(((_level(line.box, is_column), line.text) for line in lines), key=lambda each: each[0][1] + each[0][3]):
+    for box, text in sorted(
+        ((_level(line.box, is_column), line.text) for line in lines), key=lambda each: each[0][1] + each[0][3]
+    ):
         if rows and (box[1] + box[3]) / 2 < rows[-1][0][0][3] - 0.15 * (box[3] - box[1]):
             rows[-1].append((box, text))
         else:

@@ -13,7 +13,7 @@ LETTER = 16  # The size in pixels at which the finder tells close lines apart.
 MOST_ZOOM = 2
 LIKELY, SURE = 0.3, 0.5  # Of the finder's odds: for a pixel, and for a line's mean.
 UNSHRINK = 1.6  # The finder was trained to mark each line shrunk by this rule.
-SQUEEZE = 1.0
+SQUEEZE = 0.75
 THICK = 1.0
 LONG = 0.0
 UPRIGHT = 1.3
@@ -43,7 +43,10 @@ def find_lines(colour: np.ndarray, grey: np.ndarray, region: Box) -> list[Line]:
     lines = []
     for outline in cv2.findContours((odds > LIKELY).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         (x, y), (width, height), tilt = cv2.minAreaRect(outline)
-        if cv2.mean(odds, cv2.drawContours(np.zeros(odds.shape, np.uint8), [outline], 0, 1, cv2.FILLED))[0] < SURE or min(width, height) < 2:
+        if (
+            cv2.mean(odds, cv2.drawContours(np.zeros(odds.shape, np.uint8), [outline], 0, 1, cv2.FILLED))[0] < SURE
+            or min(width, height) < 2
+        ):
             continue
         turns = round(tilt / 90)
         width, height = (height + 1, width + 1) if turns % 2 else (width + 1, height + 1)
@@ -72,6 +75,11 @@ def strip_of(colour: np.ndarray, line: Line) -> np.ndarray:
     turn = cv2.getRotationMatrix2D((line.x - 0.5, line.y - 0.5), line.tilt + 90 * line.is_column, 1)
     turn[:, 2] += (length / 2 - line.x, thickness / 2 - line.y)
     strip = cv2.warpAffine(colour, turn, (length, thickness), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
-    size = max(16, round((SQUEEZE if line.is_column else SQUEEZE_ROW) * networks.STRIP_HEIGHT * length / thickness)), networks.STRIP_HEIGHT
+    size = (
+        max(16, round((SQUEEZE if line.is_column else SQUEEZE_ROW) * networks.STRIP_HEIGHT * length / thickness)),
+        networks.STRIP_HEIGHT,
+    )
     return cv2.resize(strip, size, interpolation=cv2.INTER_AREA if thickness > size[1] else cv2.INTER_CUBIC)
-SQUEEZE_ROW = 1.0
+
+
+SQUEEZE_ROW = 0.7

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from manga109story.annotate.lettering import cut, find_lettering, label_marks, reduced, zoom_of
+from manga109story.annotate.lettering import find_lettering, label_marks, reduced, zoom_of
 from manga109story.annotate.ocr import networks
 from manga109story.geometry import Box, area, clip, grow, scale, union
 
@@ -18,10 +18,17 @@ def find_regions(colour: np.ndarray, grey: np.ndarray) -> list[Box]:
     """Boxes that may hold lettering, and that do not overlap."""
     zoom = zoom_of(grey)
     page = reduced(grey, zoom)
-    blocks = [block.box for image in (page, 255 - page) for block in find_lettering(_on_white(image), INKED) if block.sure or image is page]
+    blocks = [
+        block.box
+        for image in (page, 255 - page)
+        for block in find_lettering(_on_white(image), INKED)
+        if block.sure or image is page
+    ]
     odds = networks.text_map(reduced(colour, GLANCE * zoom))
     hints = label_marks(odds > HINT)[1][1:].tolist()
-    blocks += [grow(scale((x, y, x + width, y + height), 1 / GLANCE), min(width, height)) for x, y, width, height, _ in hints]
+    blocks += [
+        grow(scale((x, y, x + width, y + height), 1 / GLANCE), min(width, height)) for x, y, width, height, _ in hints
+    ]
     whole = (0, 0, grey.shape[1], grey.shape[0])
     return merged([clip(scale(grow(box, MARGIN), 1 / zoom), whole) for box in blocks])
 

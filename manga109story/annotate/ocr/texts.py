@@ -36,4 +36,4 @@ def read_texts(colour: np.ndarray, grey: np.ndarray) -> list[tuple[Box, str]]:
         for line, (text, confidence) in zip(lines, readings, strict=True)
         if confidence >= CONFIDENT
     ]
-    return sorted(group(read, grey))
+    return sorted(each for each in group(read, grey) if sum(map(str.isalpha, each[1])) > 1)

@@ -1,21 +1,24 @@
-"""The `export` command: one caption set as a dataset folder that needs nothing else."""
+"""The `export` command: one caption set as a folder that needs nothing else."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
 import tyro
 
 from manga109story.errors import Manga109StoryError, UsageError
+from manga109story.publishing import export_card
 from manga109story.publishing.coverage import survey
-from manga109story.publishing.export_card import card
-from manga109story.publishing.export_folder import LOCK, Export
-from manga109story.publishing.formats import FORMATS
+from manga109story.publishing.export_folder import Export, Options
+from manga109story.publishing.export_journal import ExportJournal
+from manga109story.publishing.formats import CAN_BLANK, FORMATS
 from manga109story.publishing.links import EXPORTED
 from manga109story.storage import files, locks
 from manga109story.storage.code import code_digest
 from manga109story.workspace import caption_sets
 from manga109story.workspace.folder import Workspace, WorkspaceOption
 
+LOCK = f"{EXPORTED}.lock"
 FormatOption = Annotated[str, tyro.conf.arg(metavar="|".join(FORMATS), help="What to write.")]
 
 
@@ -25,31 +28,43 @@ def export(
     captions: str | None = None,
     workspace: WorkspaceOption = None,
     format: FormatOption = "parquet",
+    keep_flagged: bool = False,
+    blank_bubbles: bool = False,
 ) -> str:
     """Write a self-contained dataset folder, images included, for use on any machine.
 
     Args:
         folder: A new folder, or that of an earlier export.
         captions: The caption set, if not the default.
+        keep_flagged: Keep in train the pages that the captioner flagged as sexual or graphically violent.
+        blank_bubbles: Erase the lettering inside bubbles, for imagefolder or mangazero.
     """
     if format not in FORMATS:
         raise UsageError(f"{format!r} is not a format. The formats are: {', '.join(FORMATS)}.")
+    if blank_bubbles and format not in CAN_BLANK:
+        raise UsageError(f"--blank-bubbles needs --format {' or '.join(CAN_BLANK)}.")
     space, folder, write = Workspace.open(workspace), files.named(folder), FORMATS[format]
     if captions:
         caption_sets.check_exists(space, captions)
     if folder.exists() and not (folder / EXPORTED).exists() and any(folder.iterdir()):
         raise Manga109StoryError(f"{folder} holds other files. Name a new or empty folder.")
+    # Parquet is the dataset itself, whose readers filter by its columns. The other formats go straight to a trainer.
+    options = Options(every_row=format == "parquet", keep_flagged=keep_flagged, blank_bubbles=blank_bubbles)
     with space.reading():
         published = survey(space)
         name = published.covering(captions)
         folder.mkdir(parents=True, exist_ok=True)
         (folder / EXPORTED).touch()
-        with locks.held(folder / LOCK, f"Another export is writing to {folder}. Wait for it to end."):
-            job = Export(space, name, published.coverage[name], folder, code_digest(write.__module__))
+        busy = f"Another export is writing to {folder}. Wait for it to end."
+        with locks.held(folder / LOCK, busy), closing(ExportJournal(folder)) as journal:
+            job = Export(space, name, published.coverage[name], journal, code_digest(write.__module__), options)
             job.write(".gitignore", "*\n")
             how_to_open = write(job)
-            job.write("README.md", card(job))
-            changed = job.finish()
-    lines = [f'Exported {job.pages.total():,} rows of "{name}". {how_to_open}']
+            if not job.tally.splits:
+                raise Manga109StoryError(f"{name!r} leaves no page to export. {export_card.left_out(job)}")
+            export_card.write(job, format)
+            changed = journal.finish()
+    counts = "{pages:,} pages with {panels:,} panels".format_map(job.tally.total)
+    lines = [f'Exported {counts} of "{name}". {how_to_open}', export_card.left_out(job)]
     lines += [f"{path} is no longer part of the export. It stays, because it was changed." for path in changed]
-    return "\n".join(lines if captions else [*lines, str(published)])
+    return "\n".join(filter(None, lines if captions else [*lines, str(published)]))

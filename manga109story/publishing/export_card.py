@@ -1,13 +1,17 @@
-"""An export's README.md: what it holds, and under which terms."""
+"""An export's README.md: what it holds, its statistics and its terms."""
 
 import html
+import re
 
 import yaml
 
+from manga109story.publishing import figure
 from manga109story.publishing.export_folder import Export
-from manga109story.schema import SPLITS
+from manga109story.publishing.tally import Table, tables
 from manga109story.workspace.caption_sets import ANNOTATIONS
 
+FIGURE = "stats.svg"  # A PNG would be taken for a sample by loaders that search the folder for pictures.
+MARKDOWN = re.compile(r"[\\`*_\[\]~|$]")
 DIALOG = "Speakers from Manga109Dialog (Li, Aizawa and Matsui 2024) are CC BY 4.0."
 LICENCES = {
     "manga109": "Pages and annotations from a source in Manga109's layout keep that source's terms. Those of "
@@ -23,23 +27,41 @@ LICENCES = {
 }
 
 
-def card(export: Export) -> str:
+def write(export: Export, format: str) -> None:
+    export.write(FIGURE, figure.svg(export.tally))
+    export.write("README.md", _card(export, format))
+
+
+def left_out(export: Export) -> str:
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in export.left_out.items())
+    return reasons and f"Pages left out: {reasons}."
+
+
+def _card(export: Export, format: str) -> str:
     header = {"license": "other", "pretty_name": "Manga109Story", **export.header}
-    writers = ", ".join(f"<code>{html.escape(' '.join(each.split()))}</code>" for each in sorted(export.captioners))
+    writers = ", ".join(map(_code, sorted(export.tally.captioners)))
     how = "derived from the annotations by rule" if export.captions == ANNOTATIONS else "written by a model"
-    lines = [
-        f"---\n{yaml.safe_dump(header, sort_keys=False)}---",
-        "# Manga109Story",
-        "",
-        "Manga pages with their panels in reading order, a caption for each panel, a story and a bubble mask.",
-        "",
-        f"Caption set: `{export.captions}`, {how}. Captioner: {writers}.",
-        "",
-        "| split | books | pages |",
-        "|---|---|---|",
-        *(f"| {split} | {len(counts)} | {sum(counts)} |" for split in SPLITS if (counts := export.counts(split))),
-        "",
+    blanked = " The lettering inside bubbles is erased." if export.options.blank_bubbles else ""
+    parts = [
+        f"---\n{yaml.safe_dump(header, sort_keys=False)}---\n# Manga109Story",
+        export.contents + blanked,
+        f"Format: `{format}`. Caption set: `{export.captions}`, {how}. Captioner: {writers}.",
+        "## Statistics",
+        *map(_markdown, tables(export.tally)),
+        left_out(export),
+        f"![Panels per page, caption lengths, characters per panel and the commonest layouts]({FIGURE})",
         "## Licence",
-        *(f"\n{LICENCES.get(each, each)}" for each in sorted({book.licence for book in export.pages})),
+        *(LICENCES.get(each, each) for each in sorted(export.tally.licences)),
     ]
-    return "\n".join(lines) + "\n"
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _code(text: str) -> str:
+    """Markdown is read inside <code> too, so its marks are written as entities."""
+    escaped = html.escape(" ".join(text.split()))
+    return f"<code>{MARKDOWN.sub(lambda mark: f'&#{ord(mark[0])};', escaped)}</code>"
+
+
+def _markdown(table: Table) -> str:
+    head, *body = table
+    return "\n".join(f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *body))

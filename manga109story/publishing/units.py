@@ -13,6 +13,7 @@ from manga109story.geometry import Box, area, clip, shift
 from manga109story.publishing import crop_files, tables
 from manga109story.publishing.crop import Crop, Lettering, clamp, outline, panel_id, with_neighbours
 from manga109story.publishing.features import arrow_type
+from manga109story.schema import Page
 from manga109story.storage import files
 from manga109story.storage.code import code_digest
 from manga109story.workspace.folder import Book, Workspace
@@ -20,7 +21,8 @@ from manga109story.workspace.folder import Book, Workspace
 Row = dict[str, Any]  # As a table stores it. Its features have the same shape.
 
 PICTURE = {"_type": "Image", "mode": "RGB"}
-OF_THE_PAGE = ("book", "number", "direction", "story", "captioner", "flags", "doubts", "needs_review", "origins")
+PAGE_FIELDS = frozenset(Page.model_fields)
+SHARED = ("book", "number", "direction", "story", "captioner", "flags", "doubts", "needs_review", "origins")
 
 
 class Source(NamedTuple):
@@ -45,8 +47,13 @@ def panel_features(page: Row) -> Row:
     panel, text, number = page["panels"]["feature"], page["id"], page["width"]
     first = {"id": text, "page": text, "index": number, "image": PICTURE, "width": number, "height": number}
     own = {name: feature for name, feature in panel.items() if name not in ("id", "box")}
-    last = {name: page[name] for name in ("bubbles", "bubble_mask", *OF_THE_PAGE)}
-    return first | own | {"page_box": panel["box"], "previous": text, "next": text} | last
+    bubbles = {name: page[name] for name in ("bubbles", "bubble_mask")}
+    return first | own | bubbles | _shared(page) | {"page_box": panel["box"], "previous": text, "next": text}
+
+
+def _shared(page: Row) -> Row:
+    """What each panel takes from its page, the caption set's own fields included."""
+    return {name: value for name, value in page.items() if name in SHARED or name not in PAGE_FIELDS}
 
 
 def panel_rows(source: Source) -> Iterator[Row]:
@@ -60,7 +67,7 @@ def panel_rows(source: Source) -> Iterator[Row]:
             left, top, right, bottom = panel["box"]
             yield {
                 **_in_own_pixels(panel, page["bubbles"]),
-                **{field: page[field] for field in OF_THE_PAGE},
+                **_shared(page),
                 "id": name,
                 "page": page["id"],
                 "index": index,

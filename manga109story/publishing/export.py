@@ -29,6 +29,7 @@ def export(
     workspace: WorkspaceOption = None,
     format: FormatOption = "parquet",
     keep_flagged: bool = False,
+    keep_doubtful: bool = False,
     blank_bubbles: bool = False,
 ) -> str:
     """Write a self-contained dataset folder, images included, for use on any machine.
@@ -37,6 +38,7 @@ def export(
         folder: A new folder, or that of an earlier export.
         captions: The caption set, if not the default.
         keep_flagged: Keep in train the pages that the captioner flagged as sexual or graphically violent.
+        keep_doubtful: Keep in train the pages whose captions `check` doubted.
         blank_bubbles: Erase the lettering inside bubbles, for imagefolder or mangazero.
     """
     if format not in FORMATS:
@@ -49,7 +51,7 @@ def export(
     if folder.exists() and not (folder / EXPORTED).exists() and any(folder.iterdir()):
         raise Manga109StoryError(f"{folder} holds other files. Name a new or empty folder.")
     # Parquet is the dataset itself, whose readers filter by its columns. The other formats go straight to a trainer.
-    options = Options(every_row=format == "parquet", keep_flagged=keep_flagged, blank_bubbles=blank_bubbles)
+    options = Options(keep_flagged, keep_doubtful, blank_bubbles, every_row=format == "parquet")
     with space.reading():
         published = survey(space)
         name = published.covering(captions)

@@ -19,10 +19,11 @@ from manga109story.workspace.folder import Book, Workspace
 
 @dataclass(frozen=True)
 class Options:
-    every_row: bool = False
+    keep_flagged: bool
+    keep_doubtful: bool
+    blank_bubbles: bool
+    every_row: bool
     """Leave out only the excluded pages."""
-    keep_flagged: bool = False
-    blank_bubbles: bool = False
 
 
 class Export:
@@ -69,7 +70,7 @@ class Export:
             return "with an uncaptioned panel"
         if book.split == "train" and row.flags and not self.options.keep_flagged:
             return "flagged"
-        if book.split == "train" and "captions" in row.doubts:
+        if book.split == "train" and "captions" in row.doubts and not self.options.keep_doubtful:
             return "with doubtful captions"
         return None
 

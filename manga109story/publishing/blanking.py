@@ -8,11 +8,11 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from manga109story.annotate.bubbles import HEIGHT
 from manga109story.annotate.lettering import cut
 from manga109story.annotate.outline import bounds
 from manga109story.geometry import Box, grow, shift
 
+HEIGHT = 1170  # Manga109's. On a larger page, lengths grow with it.
 LINE = 3  # The rim of the mask, which holds the bubble's line.
 INK = 40  # How far a letter's grey is from its ground's, at least.
 HALO = 4  # A letter's blurred edge, and the ripples that JPEG puts around it.

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from manga109story.annotate.detector import Detector
 from manga109story.building.annotators import annotators
 from manga109story.building.book import BuiltBook, build_book, finished, marker_of
-from manga109story.building.choosing import Plan, signs_of
+from manga109story.building.choosing import Plan
+from manga109story.building.earlier_books import EarlierBooks, pixels_of, sample_of
 from manga109story.building.following import Follower
 from manga109story.building.pages import PageMaker
 from manga109story.sources.scan import SourceBook
@@ -33,6 +34,7 @@ class Builder:
     workspace: Workspace
     plan: Plan
     last_build: list[Book]
+    earlier: EarlierBooks
     detect_again: bool
     detector: Callable[[str], Detector]
     pool: Executor
@@ -48,15 +50,15 @@ class Builder:
         remembered = self.plan.remembered.books
         options = self.plan.options(source.title, remembered.get(files.slug(source.title)))
         built = self._with(options, source, self.advance)
-        signs, sample = signs_of(self.workspace, built.records)
-        earlier = self.plan.earlier_title(source.title, signs)
+        earlier: str | None = files.slug(source.title)
+        if source.title in self.changed or earlier not in remembered:
+            earlier = self.earlier.predecessor(_book(source, built))
         # Only its pictures show that a book was renamed, and so which options are its own.
         if earlier and options != (own := self.plan.options(source.title, remembered[earlier])):
             options, built = own, self._with(own, source, lambda _: None)
-        book = Book(title=source.title, split="train", records=built.records, pages=built.rows, licence=source.licence)
-        if source.title in self.changed:
-            self.follower.follow(book)
-        return Built(book, built.model_copy(update={"stamps": {}, "results": []}), options, sample, earlier)
+        sample = sample_of(pixels_of(self.workspace, built.records))
+        summary = built.model_copy(update={"stamps": {}, "results": []})
+        return Built(_book(source, built), summary, options, sample, earlier)
 
     def _with(self, options: Options, source: SourceBook, advance: Callable[[int], None]) -> BuiltBook:
         detector = self.detector(options.detector) if options.detector else None
@@ -76,3 +78,7 @@ class Builder:
         if not built.failures:  # A failure may be a passing one, such as a share that was not mounted.
             files.write(marker, built.model_dump_json())
         return built
+
+
+def _book(source: SourceBook, built: BuiltBook) -> Book:
+    return Book(title=source.title, split="train", records=built.records, pages=built.rows, licence=source.licence)

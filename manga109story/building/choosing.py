@@ -5,18 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from manga109story.building.known_pages import readable
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.sources.discover import WHAT_TO_NAME, discover
 from manga109story.sources.scan import Found
 from manga109story.storage import files, hub
 from manga109story.storage.files import slug
-from manga109story.workspace import choices, pictures
 from manga109story.workspace.choices import BookChoices, Choices, Options, real_path, stored_path
-from manga109story.workspace.folder import Book, Workspace
 
 NONE = "none"  # As the value of an option, it takes back an earlier one.
-SAMPLE = 16  # Pictures that stand for a book.
 
 
 @dataclass(frozen=True)
@@ -98,40 +94,8 @@ class Plan:
             changes["ocr"] = self.asked.ocr
         return options.model_copy(update=changes) if source in self._named or not self._named else options
 
-    def earlier_title(self, title: str, signs: set[str]) -> str | None:
-        """The slug under which a book is remembered: by its pictures, or else by its title."""
-        books = self.remembered.books
-        same = [name for name in reversed(books) if is_among(books[name].sample, signs)]
-        return slug(title) if slug(title) in (same or books) else next(iter(same), None)
-
     def _still_there(self, stored: str, advice: str) -> Path | str:
         path = real_path(self.root, stored)
         if not hub.is_hub(path) and not Path(path).exists():
             raise Manga109StoryError(f"{path}, which the last build read, is gone. Nothing was changed. {advice}.")
         return path
-
-
-def remembered(workspace: Workspace, last_build: list[Book]) -> Choices:
-    """A workspace of format 1 has no choices, but its last build shows each book's split and direction."""
-    if stored := choices.read(workspace):
-        return stored
-    books = {}
-    for book in last_build:
-        pages = list(readable(workspace, book.records))
-        books[slug(book.title)] = BookChoices(
-            split=book.split,
-            options=Options(direction=pages[0].direction if pages else "rtl"),
-            sample=sorted(page.fingerprint for page in pages)[:SAMPLE],
-        )
-    return Choices(books=books)
-
-
-def signs_of(workspace: Workspace, records: str) -> tuple[set[str], list[str]]:
-    """All digests of a book's pictures, and its sample."""
-    pages = [signs for signs in pictures.read(workspace, records).values() if signs.pixels]
-    return {sign for signs in pages for sign in signs}, sorted({signs.pixels for signs in pages})[:SAMPLE]
-
-
-def is_among(sample: Sequence[str], signs: set[str]) -> bool:
-    """Whether most of one book's pictures are in another."""
-    return 2 * len(signs.intersection(sample)) > len(sample)

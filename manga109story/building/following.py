@@ -1,38 +1,55 @@
 """Making captions and corrections follow their pictures from one build to the next. See docs/formats.md."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from manga109story.annotate import draft
 from manga109story.annotate.annotator import Annotator, Pixels
-from manga109story.building.known_pages import Known, KnownPages, readable, with_repeats
+from manga109story.building.known_pages import JOURNAL, Known, KnownPages, keys_of, pages_of, work_files
 from manga109story.geometry import iou
 from manga109story.schema import Page, Panel
-from manga109story.storage.files import slug
-from manga109story.workspace import moves, pictures
+from manga109story.storage import files
+from manga109story.workspace import moves
 from manga109story.workspace.folder import Book, Workspace
 from manga109story.workspace.moves import Key, Move
 
 SAME_PANEL = 0.7  # The IoU from which a panel that was detected again keeps its id, and so its captions.
+FOLLOWED = Path("markers", "followed")
+
+
+def has_new_work(workspace: Workspace) -> bool:
+    """Whether captions or corrections came since the last build. Those from a backup may have earlier names."""
+    marker = workspace.root / FOLLOWED
+    return _work_stamp(workspace) != (marker.read_text("utf-8") if marker.exists() else files.digest([]))
+
+
+def _work_stamp(workspace: Workspace) -> str:
+    journals = [*work_files(workspace), *workspace.root.glob(JOURNAL)]
+    return files.digest([(file.name, file.stat().st_size) for file in journals])
 
 
 class Follower:
-    """Made only when a build differs from the last, since it reads every caption."""
+    """Made only when something differs from the last build, since it reads every caption."""
 
     def __init__(self, workspace: Workspace, last_build: list[Book], detect_again: bool) -> None:
         self._workspace, self._last_build, self._detect_again = workspace, last_build, detect_again
-        self.known = KnownPages(workspace, last_build)
+        self.known = KnownPages(workspace)
+        # A caption run may be under way, and store its replies under the last build's names.
+        self._is_needed = bool(self.known.by_key or work_files(workspace) or (workspace.root / "captions").exists())
+        if self._is_needed:
+            self.known.learn([book.records for book in last_build])
         self.kept: set[str] = set()
         """The pages that kept their panels although others were detected."""
 
     def holds(self, signs: Iterable[str]) -> bool:
         """Whether this picture must stay a page, and not be cut otherwise."""
-        return not self._detect_again and bool(self.known.matching(signs))
+        return not self._detect_again and any(map(self.known.has_work, self.known.matching(signs)))
 
     def panel_keeper(self, page_id: str, signs: Iterable[str]) -> Annotator:
         """Gives a captioned or corrected page the panels that it had, in place of those just detected."""
 
         def keep_panels(page: Page, pixels: Pixels) -> Page:
-            known = [each for each in self.known.matching(signs) if each.panels]
+            known = [each for each in self.known.matching(signs) if each.panels and self.known.has_work(each)]
             if not known or page.origins.panels != "detected":
                 return page
             panels = max(reversed(known), key=lambda each: each.key.page == page_id).panels or []
@@ -44,49 +61,67 @@ class Follower:
 
         return Annotator(keep_panels)
 
-    def follow(self, book: Book) -> None:
-        """Find each page's earlier names, and leave the moves by which its journals are read."""
-        if not self.known.by_key:
+    def follow(self, books: list[Book], copies: list[list[str]]) -> None:
+        """Find each page's other names, and leave the moves by which its journals are read.
+
+        `copies` are the groups of titles that hold the same pictures.
+        """
+        workspace, copies = self._workspace, [group for group in copies if len(group) > 1]
+        if not self._is_needed and not copies:
             return
-        signs = pictures.read(self._workspace, book.records)
-        pages = self._workspace.records(book)
-        now = [Known.of(page, signs[page.id].pixels, repeat) for page, repeat in with_repeats(pages, signs)]
-        own_keys = {each.key for each in now}
-        unchanged = own_keys & self._keys_before(book.title)
-        taken = own_keys.union(*(known.former for key in unchanged if (known := self.known.by_key.get(key))))
-        last_repeat = {signs[each.key.page].pixels or each.key.fingerprint: each.repeat for each in now}
-        found, moved = [], []
-        for page, each in zip(pages, now, strict=True):
-            before = self.known.by_key.get(each.key)
-            former = list(before.former) if before else []
-            is_last = each.repeat == last_repeat[signs[page.id].pixels or page.fingerprint]
-            candidates = [
-                known
-                for known in self.known.matching([*each.signs, signs[page.id].bare])
-                # Equal pictures in one book are paired in order, and share nothing.
-                if known.key not in taken and (known.repeat <= each.repeat or is_last)
+        keys = {book.title: keys_of(workspace, book.records) for book in books}
+        present = set[Key]().union(*keys.values())
+        unchanged = {key for book in self._last_build for key in keys_of(workspace, book.records) & present}
+        for book in books:
+            self.known.add(list(self._with_former_names(book, present, unchanged)))
+        for group in copies:
+            self._share(set[Key]().union(*(keys[title] for title in group)))
+        for book in books:
+            pages = [self.known.by_key[key] for key in sorted(keys[book.title])]
+            found = [_move(self.known.by_key[key], page) for page in pages for key in page.former]
+            moves.save(workspace, book.records, found)
+        files.write(workspace.root / FOLLOWED, _work_stamp(workspace))
+
+    def _with_former_names(self, book: Book, present: set[Key], unchanged: set[Key]) -> Iterator[Known]:
+        pages, known = list(pages_of(self._workspace, book.records)), self.known
+        last_repeat = {page.pixels or page.key.fingerprint: page.repeat for page in pages}
+        staying = [known.by_key[page.key] for page in pages if page.key in unchanged and page.key in known.by_key]
+        taken = {key for page in staying for key in page.former}
+        for page in pages:
+            is_last, is_new = page.repeat == last_repeat[page.pixels or page.key.fingerprint], page.key not in unchanged
+            same = known.matching(page.signs)
+            gone = [
+                each
+                for each in same
+                if each.key not in present and each.key not in taken
+                # Equal pictures in one book are paired in order.
+                if each.repeat <= page.repeat or is_last
                 # An unchanged page was not renamed, but captions from a backup may still be its own.
-                if known.lost or each.key not in unchanged
+                if is_new or each.lost
             ]
-            if earlier := _earlier(each, candidates):
-                taken |= {earlier.key, *earlier.former}
-                former += [*earlier.former, earlier.key]
-            former = [key for key in dict.fromkeys(former) if key not in own_keys]
-            if before or former:
-                found.append(each.model_copy(update={"former": former}))
-            for key in former:
-                same = self.known.by_key[key].annotations == each.annotations or key.fingerprint in signs[page.id]
-                moved.append(Move(key, Key(page.id, page.fingerprint if same else key.fingerprint), page.image))
-        self.known.add(found)
-        moves.save(self._workspace, book.records, moved)
+            others = _earlier(page, gone)
+            taken |= {key for each in others for key in (each.key, *each.former)}
+            if is_new and not others:
+                others = [each for each in same if each.key in unchanged and each.key.book == page.key.book][:1]
+                others += [each for each in known.matching([page.scan]) if _is_other_cut(each, page)]
+            before = known.by_key.get(page.key)
+            yield _also_named(page.model_copy(update={"views": before and before.views}), others, before)
 
-    def _keys_before(self, title: str) -> set[Key]:
-        books = (book for book in self._last_build if slug(book.title) == slug(title))
-        return {Key(page.id, page.fingerprint) for book in books for page in readable(self._workspace, book.records)}
+    def _share(self, keys: set[Key]) -> None:
+        """In copies of one book, a picture has one set of captions and corrections."""
+        equal: dict[tuple[str, int], list[Known]] = {}
+        for page in (self.known.by_key[key] for key in sorted(keys)):
+            equal.setdefault((page.pixels or page.key.page, page.repeat), []).append(page)
+        self.known.add(_also_named(page, pages, page) for pages in equal.values() for page in pages)
 
 
-def _earlier(page: Known, candidates: list[Known]) -> Known | None:
-    """The one that a page used to be: of its own id, or else one that no later candidate has taken over."""
+def _also_named(page: Known, others: list[Known], before: Known | None) -> Known:
+    keys = [*(before.former if before else []), *(key for each in others for key in (*each.former, each.key))]
+    return page.model_copy(update={"former": [key for key in dict.fromkeys(keys) if key != page.key]})
+
+
+def _earlier(page: Known, candidates: list[Known]) -> list[Known]:
+    """The one that a page used to be, if any: of its own id, or else one that no later candidate has taken over."""
     latest = [
         each
         for index, each in enumerate(candidates)
@@ -96,7 +131,20 @@ def _earlier(page: Known, candidates: list[Known]) -> Known | None:
     def differences(known: Known) -> tuple[bool, ...]:
         return known.key.page != page.key.page, known.annotations != page.annotations, known.key.book != page.key.book
 
-    return min(latest, key=differences, default=None)
+    return sorted(latest, key=differences)[:1]
+
+
+def _is_other_cut(known: Known, page: Known) -> bool:
+    """Whether one of the two is a whole scan, and the other a part of it."""
+    wholes = sum(each.pixels.endswith("-whole") for each in (known, page))
+    return known.scan == page.scan and wholes == 1
+
+
+def _move(old: Known, page: Known) -> Move:
+    same_cut = not _is_other_cut(old, page)
+    is_same = same_cut and (old.annotations == page.annotations or old.key.fingerprint in page.signs)
+    new = Key(page.key.page, page.key.fingerprint if is_same else old.key.fingerprint)
+    return Move(old.key, new, page.image, same_cut, old.views)
 
 
 def _with_ids_of(old: list[Panel], new: list[Panel]) -> Iterator[Panel]:

@@ -1,4 +1,4 @@
-"""The pages that were ever captioned or corrected: how to know each again, its detected panels and its earlier names.
+"""The pages that a workspace has held: how to know each again, its detected panels and its earlier names.
 
 They are kept in a journal, since the records that they are learnt from can be cleaned away.
 """
@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import count
+from pathlib import Path
 
 from pydantic import BaseModel
 
@@ -15,38 +16,40 @@ from manga109story.building.scan_image import ScanImage, side_digest
 from manga109story.errors import Manga109StoryError
 from manga109story.schema import Page, Panel, Record
 from manga109story.storage import journal
-from manga109story.workspace import corrections, pictures
-from manga109story.workspace.folder import Book, Workspace, load
+from manga109story.workspace import caption_sets, corrections, pictures
+from manga109story.workspace.folder import Workspace, load
 from manga109story.workspace.moves import Key
-from manga109story.workspace.pictures import Signs
 
 JOURNAL = "known-pages.jsonl"
 
 
 class Known(Record):
     key: Key
-    signs: list[str]
-    """Digests, of which one is enough to know the picture again."""
+    pixels: str = ""
+    bare: str = ""
+    """As in `pictures.Signs`."""
+    image: str = ""
+    repeat: int = 0
+    """How many earlier pages of its book are the same picture."""
     annotations: str | None = None
     """A digest of the source's own annotations. None if only the key was ever seen."""
     panels: list[Panel] | None = None
     """Those that were detected."""
-    repeat: int = 0
-    """How many earlier pages of its book are the same picture."""
+    views: tuple[str, str] | None = None
+    """Its `view` as format 1 stored it, and as it is now, where OCR makes them differ."""
     former: list[Key] = []
     lost: bool = False
     """Whether it had already left the dataset when it was first noted, so that its present name is not known."""
 
-    @classmethod
-    def of(cls, page: Page, pixels: str, repeat: int) -> "Known":
-        detected = page.origins.panels == "detected"
-        return cls(
-            key=Key(page.id, page.fingerprint),
-            signs=[page.fingerprint, pixels, page.image] if pixels else [page.fingerprint],
-            annotations=annotations_of(page),
-            panels=[Panel(id=panel.id, box=panel.box) for panel in page.panels] if detected else None,
-            repeat=repeat,
-        )
+    @property
+    def signs(self) -> list[str]:
+        """Digests, of which one is enough to know the picture again. A blank picture proves nothing."""
+        return [self.key.fingerprint, self.bare, self.pixels, self.image] if self.pixels else [self.key.fingerprint]
+
+    @property
+    def scan(self) -> str:
+        """The digest of the whole scan's pixels, which its pages share."""
+        return self.pixels.partition("-")[0]
 
 
 class _Named(BaseModel):
@@ -59,7 +62,7 @@ class _Batch(BaseModel):
 
 
 class KnownPages:
-    def __init__(self, workspace: Workspace, last_build: list[Book]) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self.by_key: dict[Key, Known] = {}
         self._by_sign: dict[str, list[Key]] = {}
@@ -67,7 +70,26 @@ class KnownPages:
         self._clock = count()
         for known in journal.read(workspace.root / JOURNAL, Known):
             self._index(known)
-        self.add(_learnt(workspace, _paid_or_typed(workspace).difference(self.by_key), last_build))
+        self._worked = {Key(each.page, each.fingerprint) for file in work_files(workspace) for each in _named(file)}
+
+    def has_work(self, known: Known) -> bool:
+        """Whether it has a caption in any set, a request in an open batch, or a correction."""
+        return not self._worked.isdisjoint([known.key, *known.former])
+
+    def learn(self, last_build: list[str]) -> None:
+        """Note the pages of these records, and any page with work that only older records have, or none."""
+        unread = (each for each in last_build if not self._has_all(each))
+        last = {page.key: page for each in unread for page in pages_of(self._workspace, each)}
+        missing, lost = self._worked.difference(self.by_key, last), []
+        root = self._workspace.root
+        for file in sorted(root.glob("records/*/*.jsonl"), key=lambda file: -file.stat().st_mtime):
+            for page in pages_of(self._workspace, file.relative_to(root).as_posix()) if missing else ():
+                if page.key in missing:
+                    missing.remove(page.key)
+                    lost.append(page)
+        lost += [Known(key=key) for key in sorted(missing)]
+        self.add(page.model_copy(update={"lost": True}) for page in lost)
+        self.add(page for page in last.values() if page.key not in self.by_key)
 
     def add(self, pages: Iterable[Known]) -> None:
         if changed := [known for known in pages if self.by_key.get(known.key) != known]:
@@ -76,51 +98,52 @@ class KnownPages:
             self._index(known)
 
     def matching(self, signs: Iterable[str]) -> list[Known]:
-        """The known pages of this picture, oldest first."""
+        """The known pages with any of these digests, oldest first."""
         keys = sorted({key for sign in signs for key in self._by_sign.get(sign, [])}, key=self._ages.__getitem__)
         return [self.by_key[key] for key in keys]
+
+    def _has_all(self, records: str) -> bool:
+        return (keys := keys_of(self._workspace, records)) <= self.by_key.keys() and bool(keys)
 
     def _index(self, known: Known) -> None:
         self.by_key[known.key] = known
         self._ages[known.key] = next(self._clock)
-        for sign in known.signs:
+        for sign in filter(None, (*known.signs, known.scan)):
             self._by_sign.setdefault(sign, []).append(known.key)
 
 
-def _paid_or_typed(workspace: Workspace) -> set[Key]:
-    """Every page with a caption in any set, a request in an open batch, or a correction."""
-    root = workspace.root
-    files = [*root.glob("captions/**/books/*.jsonl"), *root.glob(f"{corrections.FOLDER}/*.jsonl")]
-    groups: list[Iterable[_Named]] = [journal.read(file, _Named) for file in files]
-    groups += [load(file, _Batch).tickets for file in root.glob("captions/**/batches/*.json")]
-    return {Key(each.page, each.fingerprint) for group in groups for each in group}
+def work_files(workspace: Workspace) -> list[Path]:
+    patterns = "captions/**/books/*.jsonl", "captions/**/batches/*.json", f"{corrections.FOLDER}/*.jsonl"
+    return sorted(file for pattern in patterns for file in workspace.root.glob(pattern))
 
 
-def _learnt(workspace: Workspace, keys: set[Key], last_build: list[Book]) -> list[Known]:
-    """These pages as the last build has them, or else as the newest older one does."""
-    missing, found = set(keys), []
-    last = [book.records for book in last_build]
-    older = sorted(workspace.root.glob("records/*/*.jsonl"), key=lambda file: -file.stat().st_mtime) if keys else []
-    for records in dict.fromkeys([*last, *(file.relative_to(workspace.root).as_posix() for file in older)]):
-        if not missing:
-            break
-        signs = pictures.read(workspace, records)
-        for page, repeat in with_repeats(readable(workspace, records), signs):
-            if (key := Key(page.id, page.fingerprint)) in missing:
-                missing.remove(key)
-                known = Known.of(page, signs[page.id].pixels if signs else _stored_pixels(workspace, page), repeat)
-                found.append(known.model_copy(update={"lost": records not in last}))
-    found += [Known(key=key, signs=[key.fingerprint], lost=True) for key in sorted(missing)]
-    return sorted(found, key=lambda known: not known.lost)
+def _named(file: Path) -> Iterable[_Named]:
+    return load(file, _Batch).tickets if file.suffix == ".json" else journal.read(file, _Named)
 
 
-def with_repeats(pages: Iterable[Page], signs: dict[str, Signs]) -> Iterator[tuple[Page, int]]:
-    """A book's pages, each with its `Known.repeat`."""
-    seen: Counter[str] = Counter()
-    for page in pages:
-        picture = signs[page.id].pixels or page.fingerprint if signs else page.image
-        yield page, seen[picture]
-        seen[picture] += 1
+def keys_of(workspace: Workspace, records: str) -> set[Key]:
+    if signs := pictures.read(workspace, records):
+        return {Key(page, each.fingerprint) for page, each in signs.items()}
+    return {Key(page.id, page.fingerprint) for page in readable(workspace, records)}
+
+
+def pages_of(workspace: Workspace, records: str) -> Iterator[Known]:
+    signs, seen = pictures.read(workspace, records), Counter[str]()
+    for page in readable(workspace, records):
+        pixels = signs[page.id].pixels if signs else stored_pixels(workspace, page)
+        views = caption_sets._view(page, with_texts=True), caption_sets.view(page)
+        detected = page.origins.panels == "detected"
+        yield Known(
+            key=Key(page.id, page.fingerprint),
+            pixels=pixels,
+            bare=signs[page.id].bare if signs else "",
+            image=page.image,
+            repeat=seen[pixels or page.fingerprint],
+            annotations=annotations_of(page),
+            panels=[Panel(id=panel.id, box=panel.box) for panel in page.panels] if detected else None,
+            views=views if len(set(views)) > 1 and not signs else None,
+        )
+        seen[pixels or page.fingerprint] += 1
 
 
 def readable(workspace: Workspace, records: str) -> Iterator[Page]:
@@ -129,7 +152,7 @@ def readable(workspace: Workspace, records: str) -> Iterator[Page]:
         yield from map(Page.model_validate_json, workspace.read(records).splitlines())
 
 
-def _stored_pixels(workspace: Workspace, page: Page) -> str:
+def stored_pixels(workspace: Workspace, page: Page) -> str:
     """For records of format 1. An uncut JPEG was stored as it came; any other page is known by its stored image."""
     if page.side == "whole":
         with suppress(Manga109StoryError):

@@ -48,12 +48,10 @@ def on_splits(groups: list[list[str]], before: Mapping[str, Split], now: Mapping
     return notes + [f"Moved from {old} to {new}: {', '.join(titles)}." for (old, new), titles in moved.items()]
 
 
-def on_changes(builder: Builder, built: list[Built], books: list[Book]) -> list[str]:
+def on_changes(builder: Builder, built: list[Built]) -> list[str]:
     before = {slug(book.title): book for book in builder.last_build}
-    gone = before.keys() - {slug(book.title) for book in books}
-    if not builder.changed and not gone:
-        return []
-    follower = builder.follower  # It records the pages of books that leave, before `clean` can remove them.
+    gone = before.keys() - {slug(each.book.title) for each in built}
+    follower = builder.follower
     notes = [
         f"{before[each.earlier_title].title} is now {each.book.title}, with its split, captions and corrections."
         for each in built
@@ -66,6 +64,6 @@ def on_changes(builder: Builder, built: list[Built], books: list[Book]) -> list[
         )
     if follower.known.by_key:
         changed = [each for each in built if each.book.title in builder.changed]
-        were = [before[each.earlier_title] for each in changed if each.earlier_title in before]
-        notes += stale_notes(builder.workspace, [each.book for each in changed], were, follower.known.by_key)
+        were = [book for name, book in before.items() if any(each.earlier_title == name for each in changed)]
+        notes += stale_notes(builder.workspace, [each.book for each in changed], were, follower.known)
     return notes

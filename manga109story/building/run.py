@@ -11,15 +11,16 @@ import cv2
 import tyro
 
 from manga109story.annotate.detector import Detector
-from manga109story.building import choosing, notes, splits
+from manga109story.building import earlier_books, notes, splits
 from manga109story.building.account import Account, BuildReport
 from manga109story.building.builder import Builder, Built
 from manga109story.building.choosing import Asked, Plan
+from manga109story.building.following import has_new_work
 from manga109story.casting.dictionary import name_characters
 from manga109story.cli.progress import progress
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.publishing import loader
-from manga109story.schema import Split
+from manga109story.schema import SPLITS, Split
 from manga109story.sources.scan import Found
 from manga109story.sources.tree import open_archives
 from manga109story.storage.files import slug
@@ -70,23 +71,29 @@ def build(
         if (root / MARKER).exists():
             until_published.enter_context(Workspace.open(root).locked())
         last_build = Workspace(root).books() if Workspace(root).manifest.exists() else []
-        plan = Plan(root, asked, choosing.remembered(Workspace(root), last_build))
+        plan = Plan(root, asked, earlier_books.remembered(Workspace(root), last_build))
         with open_archives():
             found = plan.discover()
-            named = splits.named([book.title for book in found.books], test=test_books, validation=validation_books)
+            titles = [book.title for book in found.books]
+            named = splits.named(titles, test=test_books, validation=validation_books)
             if plan.detector:
                 detectors(plan.detector)  # A wrong name is refused before a workspace is made.
             space = Workspace.open(root, create=True)
             until_published.enter_context(space.locked())
             with _pool(workers) as pool, progress("Building", sum(book.images for book in found.books)) as advance:
-                builder = Builder(space, plan, last_build, detect_again, detectors, pool, advance)
+                earlier = earlier_books.EarlierBooks(space, plan.remembered, last_build, titles)
+                builder = Builder(space, plan, last_build, earlier, detect_again, detectors, pool, advance)
                 built = [builder.build(source) for source in found.books]
         found.books.clear()  # Their listings take a kilobyte a file, which the tables can use next.
         account = _accounted(built, found)
         built = [each for each in built if each.book.pages]
         notes.check_speakers(space, plan, built, last_build)
-        books = _split_and_remember(space, plan, built, named, found)
-        found.notes += notes.on_changes(builder, built, books)
+        held = ((each.book.title, earlier_books.pixels_of(space, each.book.records)) for each in built)
+        copies = splits.copies({each.book.title: each.sample for each in built}, held)
+        books = _split_and_remember(builder, built, copies, named, found)
+        if builder.changed or len(books) != len(last_build) or has_new_work(space):
+            builder.follower.follow(books, copies)
+            found.notes += notes.on_changes(builder, built)
         found.notes += name_characters(space, books, builder.changed)
         published = loader.publish(space, books)
         loader.add_link(space, Path.cwd(), published)
@@ -109,12 +116,18 @@ def _accounted(built: list[Built], found: Found) -> Account:
 
 
 def _split_and_remember(
-    space: Workspace, plan: Plan, built: list[Built], named: dict[Split, list[str]], found: Found
+    builder: Builder, built: list[Built], groups: list[list[str]], named: dict[Split, list[str]], found: Found
 ) -> list[Book]:
-    remembered = plan.remembered
-    signs = ((each.book.title, choosing.signs_of(space, each.book.records)[0]) for each in built)
-    groups = splits.copies({each.book.title: each.sample for each in built}, signs)
-    before = {each.book.title: remembered.books[each.earlier_title].split for each in built if each.earlier_title}
+    space, plan, remembered = builder.workspace, builder.plan, builder.plan.remembered
+    before: dict[str, Split] = {}
+    for book, _, _, _, predecessor in built:
+        origins = {predecessor} if predecessor else set()
+        if book.title in builder.changed:
+            origins |= builder.earlier.givers(book, predecessor, [each.book for each in built])
+        if origins:  # Pages that were held out stay so, whichever book they have joined.
+            before[book.title] = max((remembered.books[name].split for name in origins), key=SPLITS.index)
+        if len({remembered.books[name].split for name in origins}) > 1:
+            found.notes.append(f"{book.title} has pages from several splits, among them {before[book.title]}.")
     wants_tests = bool(named["test"]) if "test" in named else remembered.wants_tests
     chosen = splits.assigned(groups, before, named, wants_tests)
     found.notes += notes.on_splits(groups, before, chosen)

@@ -1,9 +1,8 @@
 """Telling the user which captions and corrections a build has left without their page, and why."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 
-from manga109story.building.known_pages import readable
+from manga109story.building.known_pages import KnownPages, readable
 from manga109story.schema import Page
 from manga109story.workspace import caption_sets, corrections, moves
 from manga109story.workspace.folder import Book, Workspace
@@ -12,12 +11,12 @@ from manga109story.workspace.moves import Entry, Key
 PAGES_NAMED = 5
 
 
-def stale_notes(workspace: Workspace, books: list[Book], last_build: list[Book], known: Iterable[Key]) -> list[str]:
-    """Notes on these books. `last_build` are the same books as they were, and `known` the pages with any work."""
+def stale_notes(workspace: Workspace, books: list[Book], last_build: list[Book], known: KnownPages) -> list[str]:
+    """Notes on these books. `last_build` are the same books as they were."""
     stale: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     present: set[str] = set()
     for book in books:
-        moved = moves.read(workspace, book)
+        moved = list(moves.read(workspace, book).values())
         corrected = corrections.stored(workspace, book)
         captioned = {
             each.name: caption_sets.stored(workspace, each.name, book) for each in caption_sets.model_sets(workspace)
@@ -33,10 +32,10 @@ def stale_notes(workspace: Workspace, books: list[Book], last_build: list[Book],
             elif corrections.edits_without_panel(page, past):
                 stale["corrections", OTHER_PANELS].append(page.id)
             present.add(page.id)
-        present |= {key.page for key in moved}
+        present |= {move.old.page for move in moved}
     for book in last_build:
         for page in readable(workspace, book.records):
-            if page.id not in present and Key(page.id, page.fingerprint) in known:
+            if page.id not in present and known.has_work(known.by_key[Key(page.id, page.fingerprint)]):
                 stale["captions or corrections", "the picture is no longer in its book"].append(page.id)
     return [_note(what, cause, pages) for (what, cause), pages in stale.items()]
 
@@ -44,10 +43,10 @@ def stale_notes(workspace: Workspace, books: list[Book], last_build: list[Book],
 OTHER_PANELS = "other panels were detected"
 
 
-def _cause(page: Page, entry: Entry, moved: dict[Key, moves.Move]) -> str:
+def _cause(page: Page, entry: Entry, moved: list[moves.Move]) -> str:
     if entry.fingerprint == page.fingerprint:
         return OTHER_PANELS
-    is_same_picture = any(move.new == (page.id, entry.fingerprint) for move in moved.values())
+    is_same_picture = any(move.new == (page.id, entry.fingerprint) for move in moved)
     return "the source's annotations differ" if is_same_picture else "the picture differs"
 
 

@@ -17,6 +17,14 @@ from manga109story.storage import files, locks
 
 FORMAT = 2  # It reads format 1 as it is.
 MARKER = "workspace.json"
+BACKED_UP = (
+    ".gitignore",
+    "captions",
+    "cast",
+    "corrections",
+    "known-pages.jsonl",
+    "choices.json",
+)  # See docs/formats.md.
 LOCK = "workspace.lock"
 DEFAULT_NAME = "manga109story-data"
 LINK = Path("manga109story", ".huggingface.yaml")  # What `load_dataset("manga109story")` reads in the current folder.
@@ -97,7 +105,7 @@ class Workspace:
             raise Manga109StoryError(f"datasets cannot load from {root}, as it holds '::'. Pass another --workspace.")
         marker = root / MARKER
         if create and not marker.exists():
-            if any(entry.name != ".gitignore" and entry.suffix != files.PARTIAL for entry in root.glob("*")):
+            if any(entry.name not in BACKED_UP and entry.suffix != files.PARTIAL for entry in root.glob("*")):
                 raise Manga109StoryError(
                     f"{root} holds other files and is not a workspace. Name a new or empty folder."
                 )

@@ -8,12 +8,13 @@ import heapq
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 from pydantic import TypeAdapter
 
 from manga109story.schema import Record
 from manga109story.storage import files, journal
+from manga109story.workspace import pictures
 from manga109story.workspace.folder import Book, Workspace
 
 
@@ -34,6 +35,10 @@ class Move(NamedTuple):
     new: Key
     """It keeps the old fingerprint if the source's annotations differ, so that what rests on them is stale."""
     image: str
+    same_cut: bool
+    """False when one is a whole spread and the other a half of it. Only an exclusion holds then."""
+    views: tuple[str, str] | None
+    """A `view` of format 1, and what stands for it now."""
 
 
 class Entry(Record):
@@ -43,6 +48,15 @@ class Entry(Record):
     fingerprint: str
     time: float = 0
     """When it was stored, in seconds since 1970. It orders the entries of a page that had several names."""
+
+    def moved(self, move: Move) -> Self:
+        """The entry as it would have been stored under the new name."""
+        changes = move.new._asdict()
+        if move.views and getattr(self, "view", None) == move.views[0]:
+            changes["view"] = move.views[1]
+        if hasattr(self, "image") and (move.same_cut or getattr(self, "change").kind == "exclusion"):  # noqa: B009
+            changes["image"] = move.image
+        return self.model_copy(update=changes)
 
 
 Kind = TypeVar("Kind", bound=Entry)
@@ -64,15 +78,15 @@ def save(workspace: Workspace, records: str, moves: list[Move]) -> None:
         path(workspace, records).unlink(missing_ok=True)
 
 
-def read(workspace: Workspace, book: Book) -> dict[Key, Move]:
+def read(workspace: Workspace, book: Book) -> dict[int, Move]:
     file = path(workspace, book.records)
-    return {move.old: move for move in MOVES.validate_json(file.read_bytes())} if file.exists() else {}
+    return dict(enumerate(MOVES.validate_json(file.read_bytes()))) if file.exists() else {}
 
 
-def journals(folder: Path, book: Book, moves: dict[Key, Move]) -> list[Path]:
+def journals(folder: Path, book: Book, moves: dict[int, Move]) -> list[Path]:
     """The journals in a folder that may hold a book's entries. Its own comes last."""
     own = files.slug(book.title)
-    return [folder / f"{slug}.jsonl" for slug in (*sorted({key.book for key in moves} - {own}), own)]
+    return [folder / f"{slug}.jsonl" for slug in (*sorted({move.old.book for move in moves.values()} - {own}), own)]
 
 
 def entries(workspace: Workspace, book: Book, folder: Path, kind: type[Kind]) -> dict[str, list[Kind]]:
@@ -80,13 +94,18 @@ def entries(workspace: Workspace, book: Book, folder: Path, kind: type[Kind]) ->
     moves = read(workspace, book)
     *former, own = journals(folder, book, moves)
 
+    targets: dict[Key, list[Move]] = {}
+    for move in moves.values():
+        targets.setdefault(move.old, []).append(move)
+    present = pictures.read(workspace, book.records) if moves else {}
+
     def moved(file: Path) -> Iterator[Kind]:
         for entry in journal.read(file, kind):
-            if moves and (move := moves.get(Key(entry.page, entry.fingerprint))):
-                image = {"image": move.image} if "image" in kind.model_fields else {}
-                yield entry.model_copy(update=move.new._asdict() | image)
-            elif file == own:
+            found = targets.get(Key(entry.page, entry.fingerprint), []) if moves else []
+            is_present = entry.page in present and present[entry.page].fingerprint == entry.fingerprint
+            if file == own and (is_present or not found):
                 yield entry
+            yield from map(entry.moved, found)
 
     found: dict[str, list[Kind]] = {}
     for entry in heapq.merge(*map(moved, (*former, own)), key=lambda entry: entry.time):

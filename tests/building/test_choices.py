@@ -137,3 +137,27 @@ def test_a_workspace_that_remembers_nothing_does_not_lose_its_speakers_or_books_
     with pytest.raises(UsageError, match="name them all"):
         build(add=[release])
     assert build(release, dialog=dialog).books == build(release).books == before
+
+
+def test_held_out_pages_stay_so_when_books_are_joined_or_cut(draw_book, here):
+    for title in "ABC":
+        draw_book(f"shelf/{title}", title, pages=4)
+    build("shelf", test_books=["A"], left_to_right=True)
+    (here / "Half").mkdir()
+    for name in "34":
+        (here / f"shelf/A/{name}.jpg").rename(here / f"Half/{name}.jpg")
+    assert splits(build(add=["Half"])) == {"A": "test", "B": "train", "C": "train", "Half": "test"}
+    (here / "shelf/Omnibus").mkdir()
+    for title, chapter in (("A", "ch1"), ("B", "ch2")):
+        (here / "shelf" / title).rename(here / "shelf/Omnibus" / chapter)
+    report = build()
+    assert splits(report) == {"C": "train", "Half": "test", "Omnibus": "test"}
+    assert "Omnibus has pages from several splits" in str(report)
+    assert set(directions().values()) == {"ltr"}
+
+
+def test_a_credits_page_in_every_book_moves_no_book(draw_book):
+    for title in "ABC":
+        shutil.copy(draw_book(f"credits{title}", "credits") / "1.jpg", draw_book(title, title) / "9.jpg")
+    build("A", "B", test_books=["A"])
+    assert splits(build(add=["C"])) == {"A": "test", "B": "train", "C": "train"}

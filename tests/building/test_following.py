@@ -11,10 +11,12 @@ from PIL import Image
 from manga109story import build, clean, link, unpack
 from manga109story.annotate import panels
 from manga109story.building import book, results
+from manga109story.building.known_pages import JOURNAL
 from manga109story.geometry import grow
 from manga109story.workspace import corrections
 from manga109story.workspace.corrections import Approval, Edit, Exclusion, Undo
 from manga109story.workspace.folder import Workspace
+from tests import made_up
 from tests.handmade import built, mark, plain_spread, write_book, write_set
 
 
@@ -125,13 +127,16 @@ def test_the_latest_correction_holds_after_a_book_gets_its_old_name_back(folder)
     assert built("mine")[0].story == "Third."
 
 
-def test_a_backup_of_captions_and_corrections_fits_a_new_build_under_other_names(folder, here):
+@pytest.mark.parametrize("names", [["captions", "corrections"], ["captions", "corrections", JOURNAL, "choices.json"]])
+@pytest.mark.parametrize("built_first", [False, True])
+def test_a_backup_fits_a_new_build_under_other_names(folder, here, names, built_first):
     before = work()
-    old = (here / "manga109story-data").rename(here / "old")
-    Workspace.open(create=True)
-    for name in ("captions", "corrections"):
-        shutil.copytree(old / name, here / "manga109story-data" / name)
-    build(renumber(rename(folder)))
+    build(folder := renumber(rename(folder)))
+    old, new = (here / "manga109story-data").rename(here / "old"), here / "manga109story-data"
+    build(folder) if built_first else new.mkdir()
+    for name in names:
+        (old / name).replace(new / name)
+    build(folder)
     assert work() == before
 
 
@@ -161,12 +166,51 @@ def test_of_two_equal_pages_the_excluded_one_alone_stays_out(draw_book):
     assert [page.file for page in built()] == ["1.jpg", "2.jpg"]
 
 
+def test_a_duplicate_that_is_added_later_has_the_first_ones_captions_and_exclusion(folder):
+    before = work()
+    for name in "12":
+        shutil.copy(folder / f"{name}.jpg", folder / f"{name} (1).jpg")
+    build()
+    assert work() == [before[0], *before]
+    build(rename(folder))
+    assert work() == [before[0], *before]
+
+
 def test_a_second_copy_of_a_book_is_not_paid_for_again_and_keeps_its_exclusion(folder):
     before = work()
     build(add=[shutil.copytree(folder, "Copy")])
     assert work() == before * 2
-    correct(built()[3], Exclusion(excluded=True))
-    assert work() == before + before[1:]
+
+
+def test_copies_that_were_built_together_share_their_work_and_one_keeps_it_when_the_other_goes(draw_book):
+    build(draw_book("A"), shutil.copytree("A", "B"))
+    write_set("mine", count=3)
+    correct(built()[1], Exclusion(excluded=True))
+    assert [page.id for page in built("mine")] == ["A--1--whole", "A--3--whole", "B--1--whole", "B--3--whole"]
+    build("B")
+    clean()
+    assert [page.id for page in built("mine")] == ["B--1--whole", "B--3--whole"]
+
+
+def test_a_reply_that_arrives_after_a_build_finds_its_page(draw_book):
+    build(folder := draw_book("Book"))
+    write_set("mine", count=0)
+    asked = built()[0]
+    build(comment(rename(folder)))
+    made_up.caption(Workspace.open(), "mine", asked, "Late.")
+    assert [(page.file, page.panels[0].caption) for page in built("mine")] == [("1.jpg", "Late.")]
+
+
+def test_an_exclusion_holds_when_a_spread_is_cut_otherwise(here):
+    def release(marks):
+        root = write_book(here / "m", "A", [marks, plain_spread(1)])
+        Image.effect_mandelbrot((400, 280), (-2, -1, 1, 1), 20).save(root / "images/A/000.jpg")
+        return root
+
+    build(release(plain_spread(0)))
+    correct(built()[1], Exclusion(excluded=True))
+    build(release([mark("frame", "wide", (10, 10, 390, 270))]))
+    assert [page.id for page in built()] == ["A--001--right", "A--001--left"]
 
 
 def test_new_annotations_of_a_renamed_book_void_its_captions_but_not_its_exclusions(draw_book, here):
@@ -237,5 +281,6 @@ def test_own_pages_of_format_1_outlast_new_names_tags_ocr_and_a_new_detector_at_
     assert unpack("mine.pack", workspace="fresh").restored == 3
     folder = rename(renumber(here / "own/A"))
     (folder / "2.jpg").write_bytes((tag(shutil.copytree(folder, here / "tagged")) / "2.jpg").read_bytes())
+    read_text((here / "own/B").rename(here / "own/C"))
     report = build("own")
     assert (work(), [book.split for book in report.books]) == (before, ["test", "train"])

@@ -122,7 +122,7 @@ class Page(Record):
     book: str
     """The book's title."""
     number: int | None = None
-    """The page's place in its book."""
+    """The page's place in its book, from 1. A whole spread takes two numbers, and a page with no row leaves a gap."""
     file: str
     """The source image's file name."""
     side: Side

@@ -131,7 +131,7 @@ def test_japanese_paths_and_text_survive_a_locale_that_is_not_utf_8(here, monkey
     ):
         done = subprocess.run([sys.executable, "-m", "manga109story", *arguments], env=ascii_only, capture_output=True)
         assert done.returncode == 0, done.stderr
-    assert "やあ" in stories()[0]
+    assert load_dataset("manga109story")["test"][0]["panels"][0]["texts"][0]["text"] == "やあ"
     assert stories("出力") == stories()
     assert built()[0].book == "ぼく"
     write_set("mine")

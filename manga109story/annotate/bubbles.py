@@ -7,7 +7,7 @@ import numpy as np
 
 from manga109story.annotate import draft
 from manga109story.annotate.annotator import Pixels
-from manga109story.annotate.lettering import Lettering, cut, find_lettering, reduced, zoom_of
+from manga109story.annotate.lettering import Lettering, cut, find_lettering, resized, zoom_of
 from manga109story.annotate.outline import GAPS, PAPER, bounds, holds, trace_bubble
 from manga109story.geometry import Box, area, clip, grow, scale, share_inside
 from manga109story.schema import Bubble, Page
@@ -56,7 +56,7 @@ def find_bubbles(grey: np.ndarray, texts: Sequence[Box] | None, panels: Sequence
     """
     height, width = grey.shape
     zoom = zoom_of(grey)
-    page = _whiten(reduced(grey, zoom))
+    page = _whiten(resized(grey, zoom))
     annotated = None if texts is None else [Lettering(box, sure=True) for box in _onto(page, texts, zoom)]
     mask, boxes, line = np.zeros((height, width), np.uint8), [], round(LINE / zoom)
     for outline in _outlines(page, annotated, _onto(page, panels, zoom)):

@@ -26,12 +26,12 @@ class Lettering(NamedTuple):
     """False for a few marks that may as well be a detail of the art."""
 
 
-def zoom_of(page: np.ndarray) -> float:
+def zoom_of(page: np.ndarray, height: int = HEIGHT) -> float:
     """The scale at which a page is searched. A long strip is lettered to suit its width."""
-    return min(1, HEIGHT / min(page.shape[0], 2 * page.shape[1]))
+    return min(1, height / min(page.shape[0], 2 * page.shape[1]))
 
 
-def reduced(image: np.ndarray, zoom: float) -> np.ndarray:
+def resized(image: np.ndarray, zoom: float) -> np.ndarray:
     size = max(1, round(image.shape[1] * zoom)), max(1, round(image.shape[0] * zoom))
     return (
         image if zoom == 1 else cv2.resize(image, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)

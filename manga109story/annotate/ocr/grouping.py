@@ -1,73 +1,80 @@
-"""Grouping lines into texts, each in reading order and without ruby."""
+"""Grouping lines into texts, each in reading order and without ruby. Distances are in thicknesses of a line."""
 
-from typing import NamedTuple
+from manga109story.annotate.ocr.reader import KANJI, Reading
+from manga109story.geometry import Box, centre
 
-import numpy as np
-
-from manga109story.annotate.ocr.letters import is_kanji
-from manga109story.geometry import Box, union
-
-RUBY = 0.72
-GAP = 0.6
-ALIGNED = 0.5
-LOOSE = -0.1
-LOOSE_ROW = 0.2
-SIZES = 1.8
+RUBY = 0.72  # Ruby is half the size of its base, but the finder's margins are not in proportion.
+SIZES = 1.8  # How much the lines of one text differ in thickness, with a word in bold.
+ALIGNED = 0.5  # Columns of one text start level. Rows start level, or are centred.
+GAP = 0.6  # Between aligned lines.
+# Between other lines. Staggered columns are the texts of two joined bubbles, unless their margins overlap.
+LOOSE_COLUMNS, LOOSE_ROWS = -0.2, 0.2
+SPACE = 0.5  # Between the pieces of one line.
 
 
-class Read(NamedTuple):
-    box: Box
-    text: str
-    thickness: float
-    is_column: bool
+def without_ruby(lines: list[Reading]) -> list[Reading]:
+    bases = [line for line in lines if KANJI.search(line.text)]
+    return [line for line in lines if not any(_is_ruby(line, base) for base in bases)]
 
 
-def _level(box: Box, is_column: bool) -> Box:
-    """Columns turned so that they read as rows do."""
-    return (box[1], -box[2], box[3], -box[0]) if is_column else box
-
-
-def group(lines: list[Read], grey: np.ndarray) -> list[tuple[Box, str]]:
-    lines = [line for line in lines if not any(_is_ruby(line, other) for other in lines)]
-    groups: list[list[Read]] = []
+def grouped(lines: list[Reading]) -> list[list[Reading]]:
+    groups: list[list[Reading]] = []
     for line in lines:
-        met = [each for each in groups if any(_belong_together(line, other, grey) for other in each)]
-        groups = [each for each in groups if each not in met] + [[line, *(other for each in met for other in each)]]
-    return [(union(line.box for line in each), _in_order(each)) for each in groups]
+        met = [group for group in groups if any(_belong_together(line, other) for other in group)]
+        groups = [group for group in groups if group not in met]
+        groups.append([line, *(other for group in met for other in group)])
+    return groups
 
 
-def _is_ruby(line: Read, base: Read) -> bool:
-    a, b = _level(line.box, base.is_column), _level(base.box, base.is_column)
-    return (
-        line.thickness < RUBY * base.thickness
-        and any(map(is_kanji, base.text))
-        and b[1] - 0.4 * base.thickness < (a[1] + a[3]) / 2 < b[1] + 0.3 * base.thickness
-        and b[0] < (a[0] + a[2]) / 2 < b[2]
-    )
-
-
-def _belong_together(one: Read, other: Read, grey: np.ndarray) -> bool:
-    long = [line.is_column for line in (one, other) if len(line.text) > 2] or [one.is_column or other.is_column]
-    if len(set(long)) > 1:
-        return False
-    a, b = _level(one.box, long[0]), _level(other.box, long[0])
-    thin, thick = sorted((one.thickness, other.thickness))
-    along, across = max(a[0], b[0]) - min(a[2], b[2]), max(a[1], b[1]) - min(a[3], b[3])
-    if across < -0.6 * thin:
-        return along < 0.5 * thin
-    off = min(abs(a[0] - b[0]), abs(a[0] + a[2] - b[0] - b[2]) / 2 if not long[0] else 1e9)
-    gap = GAP if off < ALIGNED * thin else LOOSE if long[0] else LOOSE_ROW
-    return thick < SIZES * thin and across < gap * thin and -along > 0.5 * min(a[2] - a[0], b[2] - b[0])
-
-
-def _in_order(lines: list[Read]) -> str:
-    is_column = max(lines, key=lambda line: len(line.text)).is_column
+def words_of(lines: list[Reading]) -> str:
+    """Columns from the right, or rows from the top, with a line break between them."""
+    in_columns = max(lines, key=lambda each: len(each.text)).line.is_column
     rows: list[list[tuple[Box, str]]] = []
-    for box, text in sorted(
-        ((_level(line.box, is_column), line.text) for line in lines), key=lambda each: each[0][1] + each[0][3]
-    ):
-        if rows and (box[1] + box[3]) / 2 < rows[-1][0][0][3] - 0.15 * (box[3] - box[1]):
+    pieces = [(_as_row(each, in_columns), each.text) for each in lines]
+    for box, text in sorted(pieces, key=lambda piece: centre(piece[0])[1]):
+        if rows and _are_level(box, rows[-1][0][0]):
             rows[-1].append((box, text))
         else:
             rows.append([(box, text)])
-    return "\n".join(("" if is_column else " ").join(text for _, text in sorted(row)) for row in rows)
+    return "\n".join(("" if in_columns else " ").join(text for _, text in sorted(row)) for row in rows)
+
+
+def _as_row(reading: Reading, is_column: bool) -> Box:
+    """A line's box without its tilt. Columns are turned, so that they are read as rows are."""
+    left, top, right, bottom = reading.line._replace(tilt=0).box
+    return (top, -right, bottom, -left) if is_column else (left, top, right, bottom)
+
+
+def _are_level(a: Box, b: Box) -> bool:
+    return abs(centre(a)[1] - centre(b)[1]) < 0.35 * max(a[3] - a[1], b[3] - b[1])
+
+
+def _is_ruby(line: Reading, base: Reading) -> bool:
+    """Ruby is small, and stands close to the right of its column or above its row."""
+    ruby, under = (_as_row(each, base.line.is_column) for each in (line, base))
+    (along, across), thickness = centre(ruby), base.line.thickness
+    is_beside = under[0] < along < under[2] and -0.4 < (across - under[1]) / thickness < 0.3
+    is_small = ruby[3] - ruby[1] < RUBY * thickness or (len(line.text) > 1 and _pitch(line) < 0.65 * _pitch(base))
+    return is_beside and is_small
+
+
+def _pitch(reading: Reading) -> float:
+    """The length that one letter takes."""
+    return (reading.line.length - 0.3 * reading.line.thickness) / len(reading.text)
+
+
+def _belong_together(one: Reading, other: Reading) -> bool:
+    thin, thick = sorted((one.line.thickness, other.line.thickness))
+    if abs(one.line.x - other.line.x) + abs(one.line.y - other.line.y) > one.line.length + other.line.length + 2 * thin:
+        return False
+    directions = {each.line.is_column for each in (one, other) if len(each.text) > 2}  # A short line has none.
+    if len(directions) > 1:
+        return False
+    in_columns = directions.pop() if directions else one.line.is_column or other.line.is_column
+    a, b = _as_row(one, in_columns), _as_row(other, in_columns)
+    along, across = max(a[0], b[0]) - min(a[2], b[2]), max(a[1], b[1]) - min(a[3], b[3])
+    if _are_level(a, b):
+        return along < SPACE * thin
+    stagger = abs(a[0] - b[0]) if in_columns else min(abs(a[0] - b[0]), abs(centre(a)[0] - centre(b)[0]))
+    gap = GAP if stagger < ALIGNED * thin else LOOSE_COLUMNS if in_columns else LOOSE_ROWS
+    return thick < SIZES * thin and across < gap * thin and -along > 0.5 * min(a[2] - a[0], b[2] - b[0])

@@ -14,6 +14,7 @@ from manga109story.errors import Manga109StoryError
 PACKAGE = "rapidocr"
 FINDER, READER = "PP-OCRv6_det_small.onnx", "PP-OCRv6_rec_small.onnx"
 BLOCK = 32  # The finder takes sides that are multiples of this.
+MOST_PIXELS, OVERLAP = 1_000_000, 64  # A larger image is searched in parts, to bound the memory.
 STRIP_HEIGHT = 48  # The reader takes no other.
 
 _loading = threading.Lock()
@@ -22,6 +23,12 @@ _loading = threading.Lock()
 def text_map(image: np.ndarray) -> np.ndarray:
     """For each pixel, how likely it is to lie in the middle of a line of text."""
     height, width = image.shape[:2]
+    if height * width > MOST_PIXELS:
+        axis = int(width > height)
+        half = image.shape[axis] // 2
+        first, second = np.split(image, [half + OVERLAP], axis)[0], np.split(image, [half - OVERLAP], axis)[1]
+        halves = np.split(text_map(first), [half], axis)[0], np.split(text_map(second), [OVERLAP], axis)[1]
+        return np.concatenate(halves, axis)
     padded = cv2.copyMakeBorder(image, 0, -height % BLOCK, 0, -width % BLOCK, cv2.BORDER_REPLICATE)
     return _run(FINDER, padded)[0, :height, :width]
 

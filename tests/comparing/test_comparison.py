@@ -17,10 +17,10 @@ PAGES = [
 
 
 @pytest.fixture(autouse=True)
-def _without_torch(monkeypatch):
+def _without_the_model(monkeypatch):
     """The ranking by the pictures is tested in tests/checking."""
     monkeypatch.delitem(sys.modules, "manga109story.checking.network", raising=False)
-    monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.setitem(sys.modules, "transformers", None)
 
 
 @pytest.fixture
@@ -73,11 +73,11 @@ def test_sets_without_a_common_page_are_refused(space):
         compare("good", "apart")
 
 
-def test_one_set_is_scored_and_without_torch_the_user_is_told_what_is_missing(space, capsys):
+def test_one_set_is_scored_and_without_the_model_the_user_is_told_what_is_missing(space, capsys):
     made_up.caption(space, "alone", PAGES[0], "A boy waves at a girl.")
     result = compare("alone")
     assert (result.shared_pages, result.scores["alone"].match) == (1, None)
     assert "match" not in str(result)
-    assert "That needs torch" in capsys.readouterr().err
+    assert 'pip install ".[local]"' in capsys.readouterr().err
     assert compare("alone", pictures=False) == result
-    assert "torch" not in capsys.readouterr().err
+    assert "pip" not in capsys.readouterr().err

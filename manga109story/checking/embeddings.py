@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
-from manga109story.checking.readable import readable
+from manga109story.checking.readable import is_english, parts, readable
 from manga109story.schema import Page
 from manga109story.storage import files
 from manga109story.workspace.folder import Workspace
@@ -50,19 +50,23 @@ class Embeddings:
         return self._cached(paths, embed)
 
     def of_captions(self, rows: Sequence[Page]) -> list[Vectors]:
-        """For each row, a vector for each caption that the model can judge, by its panel's index."""
+        """For each row, the vectors of the parts of each caption that the model can judge, by its panel's index."""
         texts = [{index: text for index, text in enumerate(readable(row)) if text} for row in rows]
         wanted = [(row, list(each.values())) for row, each in zip(rows, texts, strict=True) if each]
 
         def embed(missing: list[int]) -> list[np.ndarray]:
-            groups = [wanted[index][1] for index in missing]
-            # One short caption does not show its language, so the page decides.
-            return _in_groups(
-                self.network.texts, [each if self.network.knows(" ".join(each)) else [] for each in groups]
-            )
+            return self._of_parts([wanted[index][1] for index in missing])
 
         found = iter(self._cached([self._path(row, each) for row, each in wanted], embed))
         return [dict(zip(each, next(found), strict=False)) if each else {} for each in texts]
+
+    def _of_parts(self, pages: list[list[str]]) -> list[np.ndarray]:
+        """For each page, an array of (caption, part, width) that is padded with zeros. Empty if it is not English."""
+        tokens, most = self.network.tokens, self.network.length
+        # One short caption does not show its language, so the page decides.
+        pages = [texts if is_english(" ".join(texts), tokens) else [] for texts in pages]
+        vectors = iter(_in_groups(self.network.texts, [parts(text, tokens, most) for texts in pages for text in texts]))
+        return [_padded([next(vectors) for _ in texts]) for texts in pages]
 
     def of_texts(self, texts: list[str]) -> np.ndarray:
         path = self.workspace.root / FOLDER / f"{files.digest(self._identity, texts)[:16]}.npy"
@@ -95,6 +99,11 @@ def _read(path: Path) -> np.ndarray | None:
         return np.load(path)
     except (FileNotFoundError, ValueError, EOFError):
         return None
+
+
+def _padded(arrays: list[np.ndarray]) -> np.ndarray:
+    most = max(map(len, arrays), default=0)
+    return np.array([np.pad(each, [(0, most - len(each)), (0, 0)]) for each in arrays])
 
 
 def _in_groups(embed: Callable[[list], np.ndarray], groups: list[list]) -> list[np.ndarray]:

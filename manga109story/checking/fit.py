@@ -9,6 +9,7 @@ SWAPPED = 0.028  # A cosine. A pair of swapped captions typically has 0.17, and 
 ALIKE = 0.05  # Keeps two nearly equal captions or panels from being told apart by noise.
 PAGE_MATCH = 0.105  # The least mean of a page with very many panels.
 PAGE_SLACK = 0.055  # How much lower one panel may be. It shrinks with the root of their number, as chance does.
+PART_SPREAD = 0.05  # A part of a long caption that fits better by this much weighs e times as much.
 UNRELATED = -0.04  # No good caption came near this.
 
 
@@ -26,14 +27,25 @@ class Fit(NamedTuple):
     doubted: np.ndarray
 
 
-def fit(captions: np.ndarray, panels: np.ndarray, typical: Typical) -> Fit:
-    """A plain cosine rewards a caption for saying "manga", so only what is not typical of either side counts."""
+def fit(parts: np.ndarray, panels: np.ndarray, typical: Typical) -> Fit:
+    """`parts` has the shape (caption, part, width), and is padded with zeros. `panels` is (caption, width).
+
+    A plain cosine rewards a caption for saying "manga", so only what is not typical of either side counts.
+    """
+    shown = _unit(panels - typical.panel)
+    captions = _joined(parts, _unit(parts - typical.caption) @ shown.T)
     particular = captions - typical.caption
-    cosines = (_unit(particular) * _unit(panels - typical.panel)).sum(axis=1)
+    cosines = (_unit(particular) * shown).sum(axis=1)
     off_topic = np.minimum((particular * panels).sum(axis=1), 0)  # An ordinary caption would fit the panel better.
     matches = cosines + off_topic
     about_another_page = matches.mean() < PAGE_MATCH - PAGE_SLACK / np.sqrt(len(matches))
     return Fit(matches, _misplaced(captions, panels) | (matches < UNRELATED) | about_another_page)
+
+
+def _joined(parts: np.ndarray, cosines: np.ndarray) -> np.ndarray:
+    """A vector for each caption. Parts that describe any panel of the page outweigh those on mood or plot."""
+    weights = np.exp(cosines.max(axis=2) / PART_SPREAD) * parts.any(axis=2)
+    return (parts * weights[..., None]).sum(axis=1) / weights.sum(axis=1, keepdims=True)
 
 
 def _misplaced(captions: np.ndarray, panels: np.ndarray) -> np.ndarray:
@@ -58,4 +70,4 @@ def _distances(vectors: np.ndarray) -> np.ndarray:
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-6)
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-6)

@@ -1,6 +1,5 @@
 """The image-text model. No other module of `check` needs torch."""
 
-import math
 import platform
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -17,9 +16,6 @@ Precision = Literal["fp32", "fp16", "bf16", "int8"]
 
 CPU_BATCH = 8  # Larger ones no longer fit the processor's cache.
 GPU_BATCH = 64
-MAX_PARTS = 5  # SigLIP reads 64 tokens at once, so these hold about the 300 that T5 reads.
-# SigLIP's tokens hold about 3.6 letters of English, and at most about 2.1 of other languages in the Latin alphabet.
-LETTERS_A_TOKEN = 2.6
 
 
 def fastest_precision() -> Precision:
@@ -55,7 +51,7 @@ class Network:
         config = transformers.AutoConfig.from_pretrained(**source)
         if config.model_type not in ("siglip", "clip"):
             raise ValueError(f"it is a model of the kind {config.model_type!r}.")
-        self._side, self._length = config.vision_config.image_size, config.text_config.max_position_embeddings
+        self._side, self.length = config.vision_config.image_size, config.text_config.max_position_embeddings
         self._tokenizer = transformers.AutoTokenizer.from_pretrained(**source)
         self._prepare = transformers.AutoProcessor.from_pretrained(**source).image_processor
         dtype = {"fp16": torch.float16, "bf16": torch.bfloat16}.get(self.precision, torch.float32)
@@ -85,28 +81,13 @@ class Network:
         pixels = self._prepare(images=squares, return_tensors="pt")["pixel_values"]
         return self._embed(self._see, pixels.to(self._model.dtype))
 
-    def knows(self, text: str) -> bool:
-        """Whether a text is in a language that the model's vocabulary was made for."""
-        words = "".join(letter if letter.isalpha() else " " for letter in text).split()
-        return bool(words) and sum(map(len, words)) >= LETTERS_A_TOKEN * len(self._tokens(" ".join(words)))
+    def tokens(self, text: str) -> int:
+        return len(self._tokenizer.tokenize(text, split_special_tokens=True, verbose=False))
 
     def texts(self, texts: Sequence[str]) -> np.ndarray:
-        """A text that is too long for the model gets the mean of its parts."""
-        parts = [self._parts(text) for text in texts]
         # SigLIP was trained on padded text, and reads its result at the last position.
-        options = {"padding": "max_length", "max_length": self._length, "truncation": True, "return_tensors": "pt"}
-        tokens = self._tokenizer([part for each in parts for part in each], split_special_tokens=True, **options)
-        ends = np.cumsum([len(each) for each in parts[:-1]], dtype=int)
-        vectors = np.split(self._embed(self._read, tokens["input_ids"]), ends)
-        return np.stack([each.mean(axis=0) for each in vectors])
-
-    def _tokens(self, text: str) -> list[str]:
-        return self._tokenizer.tokenize(text, split_special_tokens=True, verbose=False)
-
-    def _parts(self, text: str) -> list[str]:
-        words, count = text.split(), math.ceil(len(self._tokens(text)) / self._length)
-        size = math.ceil(len(words) / max(count, 1))
-        return [" ".join(words[start : start + size]) for start in range(0, len(words), size)][:MAX_PARTS]
+        options = {"padding": "max_length", "max_length": self.length, "truncation": True, "return_tensors": "pt"}
+        return self._embed(self._read, self._tokenizer(texts, split_special_tokens=True, **options)["input_ids"])
 
     def _embed(self, encode: Callable[..., Any], inputs: torch.Tensor) -> np.ndarray:
         try:

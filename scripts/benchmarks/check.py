@@ -61,7 +61,7 @@ def cases(page: Page, captions: dict[str, np.ndarray], pages: list[Page]) -> Ite
     for kind, same_book in ("another book's", False), ("another page's", True):
         others = [each for each in pages if each is not page and (each.book == page.book) == same_book]
         for other in chance.sample(others, STRANGERS):
-            yield kind, np.resize(captions[other.id], own.shape)
+            yield kind, captions[other.id].take(range(len(own)), axis=0, mode="wrap")
 
 
 def quality(judge: Judge, pages: list[Page]) -> None:

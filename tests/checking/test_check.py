@@ -136,10 +136,14 @@ def test_a_model_that_cannot_be_loaded_is_named_and_not_remembered(space, small_
     assert check("mine").model == small_siglip
 
 
-def test_the_end_of_a_long_caption_counts(small_siglip):
-    start = "A young woman is standing beside the window. " * 20
-    first, second = network.Network(small_siglip, "fp32").texts([start + "She laughs.", start + "It is raining."])
-    assert abs(first - second).max() > 1e-4
+@pytest.mark.parametrize(
+    "text",
+    ["A boy. A cat. He is {}.", "{} girl, black hair, smile, upper body", "A woman <unk> is standing. " * 900],
+    ids=["short words", "tags", "very long"],
+)
+def test_english_of_any_style_is_judged(space, small_siglip, text):
+    write(space, "other", text)
+    assert check("other", small_siglip).unscored == 0
 
 
 @pytest.mark.parametrize("size", [(1, 1), (3000, 1), (40, 900)])

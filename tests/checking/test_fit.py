@@ -14,7 +14,7 @@ def panels(count):
 
 
 def captions(subjects):
-    return AXES[list(subjects)] + 0.5 * MANGA
+    return (AXES[list(subjects)] + 0.5 * MANGA)[:, None]
 
 
 @given(st.integers(1, 12).flatmap(lambda count: st.permutations(range(count))))
@@ -35,9 +35,16 @@ def test_captions_that_fit_no_panel_are_doubted(count):
 
 
 def test_saying_manga_earns_nothing_and_another_subject_costs():
-    result = fit(np.stack([captions([0])[0], 2 * MANGA, AXES[20]]), panels(3), TYPICAL)
+    result = fit(np.stack([captions([0])[0, 0], 2 * MANGA, AXES[20]])[:, None], panels(3), TYPICAL)
     assert result.matches.tolist() == [1, 0, -0.5]
     assert result.doubted.tolist() == [False, False, True]
+
+
+@given(st.permutations([0, 20, 21]))
+def test_a_long_caption_is_judged_by_the_part_that_describes_a_panel_wherever_that_stands(subjects):
+    short = np.pad(captions([1]), [(0, 0), (0, 2), (0, 0)])
+    result = fit(np.concatenate([captions(subjects).swapaxes(0, 1), short]), panels(2), TYPICAL)
+    assert result.matches.round(3).tolist() == [1, 1]
 
 
 def test_two_equal_panels_with_one_caption_are_no_swap():

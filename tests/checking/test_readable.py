@@ -1,6 +1,8 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from manga109story.checking.readable import readable
+from manga109story.checking.readable import parts, readable
 from manga109story.workspace.describe import describe
 from tests import made_up
 
@@ -36,3 +38,10 @@ def test_a_name_is_also_removed_where_it_starts_another_caption():
 def test_a_derived_caption_beside_an_edited_one_is_not_judged():
     derived = describe(made_up.page("A-1")).panels["p0"]
     assert readable(row(derived, "A boy waves.")) == ["", "a boy waves."]
+
+
+@given(st.lists(st.sampled_from(["boy", "runs", "home."]), min_size=1, max_size=20))
+def test_the_parts_of_a_long_caption_fit_the_model_and_lose_no_word(words):
+    found = parts(" ".join(words), lambda text: len(text.split()), 10)
+    assert " ".join(found).split() == words
+    assert max(len(part.split()) for part in found) < 10

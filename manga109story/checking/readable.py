@@ -19,6 +19,7 @@ MAX_PARTS = 5  # SigLIP reads 64 tokens at once, so these hold about the 300 tha
 COMMON = re.compile(r"\b(the|and|of|is|are|with|at|to|from|by|that|while|who|he|she|it|his|her|they|their)\b")
 LEAST_COMMON = 0.1  # Of the words. English captions have a quarter.
 LEAST_WHOLE = 0.6  # The share of longer words that are one token: 0.85 in English, and up to 0.4 in French or Spanish.
+CAPITALISED = re.compile(r"[A-Z]\S* ?")
 PLAIN_MARKS = str.maketrans("‘’“”–—", "''\"\"--")
 
 
@@ -27,7 +28,9 @@ def readable(row: Page) -> list[str]:
     if row.origins.captions == "derived":
         return [""] * len(row.panels)
     derived = describe(row).panels
-    captions = [_latin(each.caption) if each.caption != derived[each.id] else "" for each in row.panels]
+    captions = [
+        "" if _same_words(each.caption or "", derived[each.id]) else _latin(each.caption) for each in row.panels
+    ]
     cast = {each.english for panel in row.panels for each in panel.characters or [] if each.english}
     # A title has a capital on most words.
     names = cast.union(*(NAME.findall(each) for each in captions if not _is_title(each)))
@@ -53,6 +56,11 @@ def parts(text: str, tokens: Callable[[str], int], most: int) -> list[str]:
             size = math.ceil(len(words) / math.ceil((tokens(sentence) + 1) / most))
             found += [" ".join(words[start : start + size]) for start in range(0, len(words), size)]
     return found[:MAX_PARTS]
+
+
+def _same_words(first: str, second: str) -> bool:
+    """Names aside, since the cast may have changed them."""
+    return CAPITALISED.sub("", first) == CAPITALISED.sub("", second)
 
 
 def _latin(caption: str | None) -> str:

@@ -10,8 +10,9 @@ from manga109story.storage.files import digest
 from reference_model.canvas import coarser, masks, to_canvases
 from reference_model.config import Config
 from reference_model.data import Example
+from reference_model.devices import moved
 from reference_model.encoders import Encoders
-from reference_model.model import Panels
+from reference_model.tokens import Panels, prepared
 
 
 class Batch(NamedTuple):
@@ -42,26 +43,30 @@ def visible(example: Example, inside: Tensor, config: Config) -> Tensor:
     return repeat(~hidden, "p 1 h w -> p 1 (h i) (w j)", i=config.patch, j=config.patch)
 
 
-def collate(examples: list[Example], step: int, encoders: Encoders) -> Batch:
+def collate(
+    examples: list[Example], step: int, encoders: Encoders, compiled: bool = False, dropout: float | None = None
+) -> Batch:
     """Random numbers are seeded by the step and the page, so a restart or more processes do not change them."""
     config, device = encoders.config, encoders.device
+    dropout = config.caption_dropout if dropout is None else dropout
     rows, quantiles, captions = [], [], []
     conditions: dict[str, list[Any]] = {name: [] for name in config.conditions}
     for example in examples:
         page, generator = encoded(example, encoders), seeded(config.seed, step, example.id)
-        quantile, dropout = torch.rand(2, generator=generator, dtype=torch.float64)
+        quantile, chance = torch.rand(2, generator=generator, dtype=torch.float64)
         clean, inside = page["mean"], masks(example.boxes, config.size)
         if "std" in page:
             clean = clean + page["std"] * torch.randn(clean.shape, generator=generator)
         noise = torch.randn(clean.shape, generator=generator)
         rows.append((clean, noise, coarser(inside, config.cell), visible(example, inside, config)))
         quantiles.append(quantile)
-        unguided = dropout < config.caption_dropout
-        captions += [page["blank" if unguided else f"caption{number}"].to(device) for number in range(len(clean))]
+        unguided = chance < dropout
+        captions += [page["blank" if unguided else f"caption{number}"] for number in range(len(clean))]
         for name, values in example.conditions.items():
             # Each is also dropped on its own, so that the model learns to draw from captions alone.
-            dropped = unguided or torch.rand(1, generator=generator) < config.caption_dropout
+            dropped = unguided or torch.rand(1, generator=generator) < dropout
             conditions[name] += [None] * len(values) if dropped else values
-    clean, noise, inside, shown = (torch.cat(column).to(device) for column in zip(*rows, strict=True))
+    clean, noise, inside, shown = (torch.cat(column) for column in zip(*rows, strict=True))
     counts = [len(example.boxes) for example in examples]
-    return Batch(clean, noise, torch.stack(quantiles), Panels(counts, captions, inside, shown, conditions))
+    panels = prepared(Panels(counts, captions, inside, shown, conditions), config, device, compiled)
+    return Batch(*moved((clean, noise), device), torch.stack(quantiles), panels)

@@ -1,11 +1,14 @@
-"""A run's two files, and the pretrained weights that it starts from.
+"""A run's files.
 
 Each file is whole in itself and replaced atomically, so no crash can leave halves of two different steps.
 """
 
+import re
 import shutil
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 import torch
 from safetensors import SafetensorError
@@ -15,12 +18,10 @@ from torch.optim import Optimizer
 
 from manga109story.errors import Manga109StoryError
 from manga109story.storage import files
-from reference_model.hub import fetch
 from reference_model.model import Transformer
 from reference_model.runs import HEADER, MODEL, TRAINING, Header
 
-PRETRAINED = "diffusion_pytorch_model*.safetensors"
-NOT_PRETRAINED = ("box_embed", "conditions.")  # Latte has no such weights, so they keep their initial values.
+NUMBERED = re.compile(r"model-(\d+)\.safetensors")
 
 
 @dataclass
@@ -50,17 +51,53 @@ def write(path: Path, header: Header, tensors: dict[str, Tensor]) -> None:
     stage.rmdir()
 
 
-def save(run: Path, header: Header, state: State) -> None:
-    books = {title: set(fingerprints) for title, fingerprints in (header.books or {}).items()}
-    for title, fingerprint in state.pages:
-        books.setdefault(title, set()).add(fingerprint)
-    header = header.model_copy(update={"step": state.step, "books": {key: sorted(books[key]) for key in sorted(books)}})
-    tensors = nn.ModuleDict({"model": state.model, "average": state.average}).state_dict()
-    for kind, optimizer in enumerate(state.optimizers):
-        for number, moments in optimizer.state_dict()["state"].items():
-            tensors |= {f"optimizer{kind}.{number}.{name}": value for name, value in moments.items()}
-    write(run / TRAINING, header, tensors)
-    write(run / MODEL, header, state.average.state_dict())
+class Saver:
+    """Writes checkpoints in a thread, from a copy, while training goes on. Leaving the `with` block waits for it."""
+
+    def __init__(self, run: Path, header: Header, keep: int) -> None:
+        self.run, self.header, self.keep = run, header, keep
+        self.thread = ThreadPoolExecutor(1)
+        self.writing: Future[None] = self.thread.submit(lambda: None)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.thread.shutdown()
+
+    def check(self) -> None:
+        """Raise the error of a write that failed."""
+        if self.writing.done():
+            self.writing.result()
+
+    def save(self, state: State, wait: bool) -> None:
+        self.writing.result()
+        books = {title: set(fingerprints) for title, fingerprints in (self.header.books or {}).items()}
+        for title, fingerprint in state.pages:
+            books.setdefault(title, set()).add(fingerprint)
+        listed = {title: sorted(books[title]) for title in sorted(books)}
+        tensors = nn.ModuleDict({"model": state.model, "average": state.average}).state_dict()
+        for kind, optimizer in enumerate(state.optimizers):
+            for number, moments in optimizer.state_dict()["state"].items():
+                tensors |= {f"optimizer{kind}.{number}.{name}": value for name, value in moments.items()}
+        copies = {key: each.to("cpu", copy=not wait) for key, each in tensors.items()}
+        header = self.header.model_copy(update={"step": state.step, "books": listed})
+        self.writing = self.thread.submit(self._write, header, copies)
+        if wait:
+            self.writing.result()
+
+    def _write(self, header: Header, tensors: dict[str, Tensor]) -> None:
+        write(self.run / TRAINING, header, tensors)
+        write(self.run / MODEL, header, _average(tensors))
+        if self.keep:
+            write(self.run / f"model-{header.step:06}.safetensors", header, _average(tensors))
+            steps = {int(found[1]): path for path in self.run.iterdir() if (found := NUMBERED.fullmatch(path.name))}
+            for step in sorted(step for step in steps if step <= header.step)[: -self.keep]:
+                steps[step].unlink()
+
+
+def _average(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {key.removeprefix("average."): each for key, each in tensors.items() if key.startswith("average.")}
 
 
 def restore(run: Path, state: State, step: int) -> None:
@@ -74,28 +111,15 @@ def restore(run: Path, state: State, step: int) -> None:
     nn.ModuleDict({"model": state.model, "average": state.average}).load_state_dict(tensors)
 
 
-def load_average(model: nn.Module, path: Path, device: torch.device) -> None:
-    """Give a model the weights that draw, from either file, as copies: training may replace the file meanwhile."""
+def averaged_weights(path: Path) -> dict[str, Tensor]:
+    """The weights that draw, from any file of a run."""
     tensors = load_file(path)
-    kept = {key.removeprefix("average."): each for key, each in tensors.items() if key.startswith("average.")}
-    weights = {key: each.to(device, copy=True) for key, each in (kept or tensors).items()}
+    return _average(tensors) or tensors
+
+
+def load_average(model: nn.Module, path: Path, device: torch.device) -> None:
+    """The model gets copies, since training may replace the file meanwhile."""
+    weights = {key: each.to(device, copy=True) for key, each in averaged_weights(path).items()}
     if unfit := model.state_dict().keys() ^ weights.keys():
         raise Manga109StoryError(f"{path} and this model differ in their weights, such as {min(unfit)}. Copy it again.")
     model.load_state_dict(weights, assign=True)
-
-
-def load_pretrained(model: nn.Module, name: str) -> None:
-    """Load a diffusers Latte or PixArt-Σ transformer by name. Every weight must be there."""
-    try:
-        paths = sorted(fetch(name, "the weights to start from", PRETRAINED).glob(PRETRAINED), reverse=True)
-        found = {key: tensor for path in paths for key, tensor in load_file(path).items()}
-    except SafetensorError as error:
-        raise Manga109StoryError(f"The weights in {name} are damaged ({error}). Download them again.") from None
-    needed = {key: tensor for key, tensor in model.state_dict().items() if not key.startswith(NOT_PRETRAINED)}
-    unfit = [key for key, tensor in needed.items() if key not in found or found[key].shape != tensor.shape]
-    if unfit:
-        raise Manga109StoryError(
-            f"{name} lacks {len(unfit)} of the model's {len(needed)} weights or has them in another shape, such as "
-            f"{unfit[0]}. Give --init the folder of a transformer of this size, which holds {PRETRAINED}."
-        )
-    model.load_state_dict({key: found[key] for key in needed}, strict=False)

@@ -13,7 +13,8 @@ Preset = Literal["paper", "paper-no-bubbles", "pixart", "layout", "tiny", "tiny-
 
 PIXELS, RANDOM = "pixels", "random"
 LATENT_CHANNELS, LATENT_CELL = 4, 8  # Of the Stable Diffusion VAEs: a cell of 4 numbers stands for 8×8 pixels.
-ENCODING = ("page_height", "page_width", "vae", "text_encoder", "text_width", "max_tokens")  # What `encode` depends on.
+AS_WRITTEN = {"romanise": False, "lowercase": False}  # How runs and encodings that do not record these treat text.
+ENCODING = ("page_height", "page_width", "vae", "text_encoder", "text_width", "max_tokens", *AS_WRITTEN)
 MAY_CHANGE = ("steps", "sample_steps", "guidance")  # No step's result depends on these, so a resumed run may.
 
 
@@ -34,11 +35,15 @@ class Config(Record):
     """The T5 (a folder, or OWNER/NAME[/SUBFOLDER] on the Hub)."""
     max_tokens: int = Field(300, ge=2)
     """Captions are cut to this many tokens."""
+    romanise: bool = True
+    """Write what T5 cannot read, such as Japanese, in letters that it can."""
+    lowercase: bool = True
+    """Put captions in lower case, as Latte and PixArt-Σ do."""
 
     tokens: Literal["canvas", "box", "page"] = "canvas"
     """What is drawn: a page-sized canvas for each panel, only each panel's box, or the page as one picture."""
     init: str = "maxin-cn/Latte-1/transformer"
-    """The weights to start from (a folder, or OWNER/NAME[/SUBFOLDER] on the Hub), or `random`."""
+    """A run or a diffusers transformer to start from (a path, or OWNER/NAME[/SUBFOLDER] on the Hub), or `random`."""
     depth: PositiveInt = 28
     """Pairs of an intra-panel and an inter-panel block."""
     width: int = Field(1152, gt=0, multiple_of=4)
@@ -89,7 +94,7 @@ class Config(Record):
     @classmethod
     def _found_from_any_folder(cls, name: Path | str) -> str:
         path = files.named(name)
-        return str(path.resolve() if name not in (PIXELS, RANDOM) and path.is_dir() else name)
+        return str(path.resolve() if name not in (PIXELS, RANDOM) and path.exists() else name)
 
     @model_validator(mode="after")
     def _settings_fit(self) -> Self:
@@ -127,7 +132,9 @@ class Config(Record):
 
     @property
     def encoding(self) -> dict[str, Any]:
-        return self.model_dump(include=set(ENCODING)) | {"whole_page": self.draws_whole_page}
+        """What `encode` depends on. Format 1 did not know the settings in `AS_WRITTEN`, so they appear only if true."""
+        settings = self.model_dump(include=set(ENCODING)).items() - AS_WRITTEN.items()
+        return dict(sorted(settings)) | {"whole_page": self.draws_whole_page}
 
     def changed(self, **changes: Any) -> "Config":
         """A checked copy. None leaves a value as it is."""
@@ -145,6 +152,7 @@ TINY = PAPER.changed(
     vae=PIXELS,
     text_encoder="google-t5/t5-small",
     max_tokens=32,
+    lowercase=False,
     init=RANDOM,
     depth=4,
     width=128,
@@ -197,10 +205,12 @@ PRESETS: dict[str, Config] = {
 }
 
 
-def configure(preset: str, **changes: Any) -> Config:
+def configure(preset: str, encoding: dict[str, Any] | None = None, /, **changes: Any) -> Config:
+    """Given the `encoding` of a run or of encoded shards, text is treated as there, unless `changes` say otherwise."""
     if preset not in PRESETS:
         raise UsageError(f"There is no preset named {preset!r}. The presets are: {', '.join(PRESETS)}.")
-    return PRESETS[preset].changed(**changes)
+    treatment = {name: encoding.get(name, False) for name in AS_WRITTEN} if encoding else {}
+    return PRESETS[preset].changed(**treatment).changed(**changes)
 
 
 def differences(stored: dict[str, Any], asked: dict[str, Any]) -> str:

@@ -1,12 +1,8 @@
-"""A page as a preset sees it, and the order in which training sees the pages."""
+"""A page as a preset sees it, and the pages that one process reads for each step."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
-from itertools import count, islice
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from random import Random
 from typing import Any, NamedTuple
 
 import safetensors.torch
@@ -14,12 +10,15 @@ from PIL import Image
 from torch import Tensor
 
 from manga109story.errors import Manga109StoryError
-from manga109story.shard_format import Shard, ShardManifest
-from manga109story.shard_format.reader import decoded, joined, samples, scripts_of
-from manga109story.stories.layouts import WHOLE_PAGE, Fractions, layout_of, to_fractions
+from manga109story.schema import Page
+from manga109story.shard_format import ShardManifest
+from manga109story.shard_format.index import Outline
+from manga109story.shard_format.reader import decoded, joined
+from manga109story.shard_format.stream import Listed, Order, balanced, within
+from manga109story.stories.layouts import WHOLE_PAGE, Fractions, to_fractions
 from reference_model.conditions import Values, chosen
 from reference_model.config import Config
-from reference_model.runs import short_fingerprint
+from reference_model.memory import page_tokens
 
 IN_MEMORY_BYTES = 1 << 30  # A split whose resized pages fit in this is read once, not once an epoch.
 
@@ -36,71 +35,72 @@ class Example(NamedTuple):
     """The boxes of bubbles and texts."""
     encoded: dict[str, Tensor] | None
     conditions: Values = {}
-    book: str = ""
-    fingerprint: str = ""
+
+
+def scripts_for(page: Page | Outline, config: Config) -> list[str]:
+    scripts = [panel.caption or "" for panel in page.panels]
+    return [joined(scripts)] if config.draws_whole_page else scripts
+
+
+def boxes_for(page: Page | Outline, config: Config) -> list[Fractions]:
+    boxes = [to_fractions(panel.box, (page.width, page.height)) for panel in page.panels]
+    return [WHOLE_PAGE] if config.draws_whole_page else boxes
 
 
 def example(sample: dict[str, Any], config: Config) -> Example:
     page, image = decoded(sample)
     image.draft("RGB", (2 * config.page_width, 2 * config.page_height))  # A JPEG decodes faster at a half or less.
-    scripts, boxes = scripts_of(page), layout_of(page)
-    if config.draws_whole_page:
-        scripts, boxes = [joined(scripts)], [WHOLE_PAGE]
     words = [bubble.box for bubble in page.bubbles] + [text.box for text in page.texts]
     bubbles = [to_fractions(box, (page.width, page.height)) for box in words]
     encoded = safetensors.torch.load(sample["safetensors"]) if "safetensors" in sample else None
     image = image if encoded else resized(image, config)
     conditions = {name: [kind.read(page, panel) for panel in page.panels] for name, kind in chosen(config).items()}
-    return Example(page.id, image, scripts, boxes, bubbles, encoded, conditions, page.book, short_fingerprint(page))
+    return Example(page.id, image, scripts_for(page, config), boxes_for(page, config), bubbles, encoded, conditions)
 
 
 def resized(page: Image.Image, config: Config) -> Image.Image:
     return page.convert("RGB").resize(config.size, Image.Resampling.BICUBIC)
 
 
-class Stream:
-    """The training pages in one seeded order, which no number of processes or workers changes.
+class Share(NamedTuple):
+    """One process's part of a step."""
 
-    Each epoch shuffles the shards and the pages in each. Every process reads this same stream and takes its share.
-    """
+    batch: list[Outline]
+    """The pages of all processes."""
+    passes: list[list[Example]]
+    weight: float
+    """Of each page's loss, such that the processes' mean is the batch's mean."""
+
+
+class Stream:
+    """The pages of a folder of shards, in one seeded order that no number of processes or workers changes."""
 
     def __init__(self, shards: Path | str, manifest: ShardManifest, config: Config, workers: int) -> None:
-        self.shards, self.pages = manifest.splits["train"], manifest.pages("train")
-        self.location, self.manifest, self.config, self.workers = shards, manifest, config, workers
+        self.manifest, self.config, self.workers = manifest, config, workers
+        self.train = Order(shards, manifest, "train", config.seed)
+        self.validation = Order(shards, manifest, "validation", seed=0)
+        size = self.train.pages * config.page_height * config.page_width * 4
+        self._kept: dict[str, Example] | None = None if manifest.encoding or size > IN_MEMORY_BYTES else {}
 
-        def load(shard: Shard) -> list[Example]:
-            try:
-                return [example(sample, config) for sample in samples(shards, shard)]
-            except OSError as error:  # From Pillow. The tar itself was checked against the manifest.
-                cause = f"{shard.file} in {shards} holds a damaged image ({error})"
-                raise Manga109StoryError(f"{cause}. Build again, and write the shards again.") from None
+    def load(self, page: Listed) -> Example:
+        kept, key = {} if self._kept is None else self._kept, page.entry.span.checksum
+        try:
+            if key not in kept:
+                kept[key] = example(page.sample(), self.config)
+        except OSError as error:  # From Pillow. The bytes themselves were checked against the manifest.
+            cause = f"{page.tar.source} holds a damaged image ({error})"
+            raise Manga109StoryError(f"{cause}. Build again, and write the shards again.") from None
+        return kept[key]
 
-        small = not manifest.encoding and self.pages * config.page_height * config.page_width * 4 <= IN_MEMORY_BYTES
-        self.load: Callable[[Shard], list[Example]] = cache(load) if small else load
+    def tokens(self, page: Listed) -> float:
+        return page_tokens(self.config, boxes_for(page.entry.page, self.config))
 
-    def batches(self, step: int) -> Iterator[list[Example]]:
-        """The global batches after `step`, without end. An epoch's last one may be short."""
-        first, done = divmod(step, -(-self.pages // self.config.batch))
-        for epoch in count(first):
-            examples = self.epoch(epoch, skip=done * self.config.batch if epoch == first else 0)
-            while batch := list(islice(examples, self.config.batch)):
-                yield batch
-
-    def epoch(self, number: int, skip: int = 0) -> Iterator[Example]:
-        name = f"{self.config.seed} {number}"
-        shards = deque(Random(name).sample(self.shards, len(self.shards)))
-        while shards and shards[0].pages <= skip:
-            skip -= shards.popleft().pages
-        for examples in self.read_ahead(shards):
-            yield from Random(f"{name} {examples[0].id}").sample(examples, len(examples))[skip:]
-            skip = 0
-
-    def read_ahead(self, shards: Iterable[Shard]) -> Iterator[list[Example]]:
+    def shares(self, step: int, rank: int, ranks: int, most_tokens: float, least_passes: int) -> Iterator[Share]:
+        """A process's pages for each step after `step`. Processes and passes get about equally many tokens."""
         with ThreadPoolExecutor(max(1, self.workers)) as pool:
-            coming: deque[Future[list[Example]]] = deque()
-            for shard in filter(lambda each: each.pages, shards):
-                coming.append(pool.submit(self.load, shard))
-                if len(coming) > self.workers:
-                    yield coming.popleft().result()
-            while coming:
-                yield coming.popleft().result()
+            for batch in self.train.batches(self.config.batch, step):
+                own = balanced(batch, ranks, self.tokens)[rank]
+                # A process with no page must still join the others, so it takes one that counts for nothing.
+                parts = within(own or batch[:1], most_tokens, least_passes, self.tokens)
+                passes = [list(pool.map(self.load, part)) for part in parts]
+                yield Share([page.entry.page for page in batch], passes, ranks / len(batch) if own else 0)

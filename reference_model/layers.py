@@ -1,60 +1,14 @@
-"""Latte's transformer block, under Latte's parameter names, on a flat list of tokens with no padding in it."""
+"""Latte's transformer block, under Latte's parameter names.
 
-from typing import NamedTuple
+Tokens come in short rows (r n d), each from one page, so that a page's modulation is given once a row.
+"""
 
 import torch
 from diffusers.models.attention import FeedForward
-from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional
 
-LENGTH_STEP = 64  # Groups whose lengths round up to the same multiple of this share one call of fused attention.
-
-
-class Groups:
-    """Who sees whom: a query attends to the visible keys that have its group number.
-
-    Fused attention wants rectangles, so groups of like length are gathered into one for that call alone.
-    """
-
-    def __init__(self, queries: Tensor, keys: Tensor, visible: Tensor | None = None) -> None:
-        sizes = queries.bincount()
-        if visible is not None:
-            # A group with no key left keeps them all. Its queries are hidden too, so nothing reads their result.
-            blind = keys[visible].bincount(minlength=len(sizes)) == 0
-            keys = keys.where(visible | blind[keys], len(sizes))
-        lengths = (sizes + LENGTH_STEP - 1) // LENGTH_STEP
-        self.rectangles, slots = [], []
-        for length in lengths.unique():
-            groups = (lengths == length).nonzero()[:, 0]
-            (asking, real), (answering, allowed) = members(queries, groups), members(keys, groups)
-            self.rectangles.append((asking, answering, None if allowed.all() else allowed[:, None, None]))
-            slots.append(asking.where(real, len(queries)).flatten())
-        self.back = torch.cat(slots).argsort()[: len(queries)]
-
-    @torch.compiler.disable  # The rectangles change with every batch.
-    def attend(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        # On a CPU, fused attention is several times slower in bf16 than in fp32.
-        dtype = torch.promote_types(q.dtype, torch.float32) if q.is_cpu else q.dtype
-        results = []
-        for asking, answering, allowed in self.rectangles:
-            inputs = gather(q, asking).to(dtype), gather(k, answering).to(dtype), gather(v, answering).to(dtype)
-            with torch.autocast("cpu", enabled=False):
-                x = functional.scaled_dot_product_attention(*inputs, attn_mask=allowed)
-            results.append(rearrange(x.to(q.dtype), "g h n e -> (g n) (h e)"))
-        return torch.cat(results).index_select(0, self.back)
-
-
-def members(numbers: Tensor, groups: Tensor) -> tuple[Tensor, Tensor]:
-    """A row of token indices for each of `groups`, and which entries of it are real."""
-    sizes = numbers.bincount()
-    starts, slot = sizes.cumsum(0) - sizes, torch.arange(int(sizes[groups].max()), device=numbers.device)
-    real = slot < sizes[groups, None]
-    return numbers.argsort(stable=True)[starts[groups, None] + slot * real], real
-
-
-def gather(x: Tensor, rows: Tensor) -> Tensor:
-    return rearrange(x.index_select(0, rows.flatten()), "(g n) h e -> g h n e", g=len(rows))
+from reference_model.attention import Groups
 
 
 class Attention(nn.Module):
@@ -65,11 +19,12 @@ class Attention(nn.Module):
         self.to_out = nn.Sequential(nn.Linear(width, width))
 
     def forward(self, x: Tensor, context: Tensor, groups: Groups) -> Tensor:
+        keys = groups.keys(context.flatten(0, -2))
         q, k, v = (
-            rearrange(each, "t (h e) -> t h e", h=self.heads)
-            for each in (self.to_q(x), self.to_k(context), self.to_v(context))
+            each.unflatten(1, (self.heads, -1))
+            for each in (self.to_q(x.flatten(0, 1)), self.to_k(keys), self.to_v(keys))
         )
-        return self.to_out(groups.attend(q, k, v))
+        return self.to_out(groups.attend(q, k, v).reshape(x.shape))
 
 
 class PatchEmbedding(nn.Module):
@@ -83,14 +38,9 @@ class PatchEmbedding(nn.Module):
         return functional.linear(patches, self.proj.weight.flatten(1), self.proj.bias)
 
 
-class Time(NamedTuple):
-    """adaLN-single: the timestep is embedded once, and each block adds its own table to that."""
-
-    embedding: Tensor  # pages, vectors, width
-    page: Tensor  # Of each token.
-
-    def vectors(self, table: Tensor) -> list[Tensor]:
-        return [vector.index_select(0, self.page) for vector in (table + self.embedding).unbind(1)]
+def vectors(table: Tensor, time: Tensor) -> tuple[Tensor, ...]:
+    """adaLN-single: the timestep is embedded once, and each layer adds its own table to that. Each vector is r 1 d."""
+    return (table + time).split(1, dim=1)
 
 
 def modulate(x: Tensor, shift: Tensor, scale: Tensor) -> Tensor:
@@ -107,8 +57,8 @@ class Block(nn.Module):
         self.attn2 = Attention(width, heads) if reads_captions else None
         self.ff = FeedForward(width, activation_fn="gelu-approximate")
 
-    def forward(self, x: Tensor, time: Time, groups: Groups, captions: tuple[Tensor, Groups] | None = None) -> Tensor:
-        shift, scale, gate, ff_shift, ff_scale, ff_gate = time.vectors(self.scale_shift_table)
+    def forward(self, x: Tensor, time: Tensor, groups: Groups, captions: tuple[Tensor, Groups] | None = None) -> Tensor:
+        shift, scale, gate, ff_shift, ff_scale, ff_gate = vectors(self.scale_shift_table, time)
         normed = modulate(x, shift, scale)
         x = x + gate * self.attn1(normed, normed, groups)
         if self.attn2 and captions:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from reference_model.config import Config
-from reference_model.model import autocast
+from reference_model.devices import autocast
 
 RATE_FLOOR = 0.02  # Of the peak, so that a run that is extended past its decay still learns.
 MOMENTUM = 0.95

@@ -17,21 +17,19 @@ from manga109story.scoring.layout_metrics import inked, large_islands
 from manga109story.shard_format import MAX_PANELS
 from manga109story.shard_format.reader import joined
 from manga109story.storage import files
-from manga109story.stories import layouts
 from manga109story.stories.generator import Drawing
-from manga109story.stories.layouts import Layout, own_part, to_box, to_fractions
+from manga109story.stories.layouts import Layout, check, choose, own_part, to_box, to_fractions
 from manga109story.stories.splitting import evenly, split_story
-from reference_model import checkpoint
+from reference_model import checkpoint, publishing
 from reference_model.canvas import masks, to_canvases, to_image
 from reference_model.conditions import Values
-from reference_model.config import Config
 from reference_model.data import resized
 from reference_model.encoders import Encoders
 from reference_model.hub import fetch
 from reference_model.model import Transformer
 from reference_model.processes import default_device
 from reference_model.runs import MODEL, Header, read_header
-from reference_model.sampling import draw_canvases
+from reference_model.sampling import Request, draw_canvases
 
 
 class MangaDiffusion:
@@ -69,6 +67,14 @@ class MangaDiffusion:
         checkpoint.load_average(model, path, device)
         return cls(model.to(device), header, Encoders(header.config, device))
 
+    def save_pretrained(self, folder: Path | str) -> None:
+        """Write the model and a card, with no local path or picture in them."""
+        publishing.save(self.model, self.header, files.named(folder))
+
+    def push_to_hub(self, repo_id: str, *, private: bool = True, token: str | None = None) -> str:
+        """Upload what `save_pretrained` writes to OWNER/NAME. Returns its address."""
+        return publishing.push(self.model, self.header, repo_id, private, token)
+
     def __call__(
         self,
         story: str,
@@ -99,15 +105,29 @@ class MangaDiffusion:
 
         `conditions` gives a value for each panel, under the name of a condition that the run was trained with.
         """
-        config = self.config.changed(sample_steps=steps, guidance=guidance)
-        self.check(scripts, layout)
-        scripts = [joined(scripts)] if config.draws_whole_page else list(scripts)
-        if layout is None and config.draws_in_boxes:
-            layout = layouts.choose(self.layouts, len(scripts), seed)
-        canvases = self._canvases(config, scripts, conditions or {}, layout, seed)
-        panels = [to_image(canvas) for canvas in canvases]
-        boxes = [to_box(box, config.size) for box in layout] if layout else [_ink_box(panel) for panel in panels]
-        return Drawing(to_image(canvases.amin(0)), panels, boxes, scripts)
+        pages = self.draw_pages([scripts], [seed], [layout], steps=steps, guidance=guidance, conditions=[conditions])
+        return pages[0]
+
+    def draw_pages(
+        self,
+        pages: Sequence[Sequence[str]],
+        seeds: Sequence[int],
+        layouts: Sequence[Layout | None] | None = None,
+        *,
+        steps: int | None = None,
+        guidance: float | None = None,
+        conditions: Sequence[Values | None] | None = None,
+    ) -> list[Drawing]:
+        """Draw several pages in one pass, which keeps a GPU busier. The lists hold what `draw` takes, page by page."""
+        config, nothing = self.config.changed(sample_steps=steps, guidance=guidance), [None] * len(pages)
+        written, requests = [], []
+        for scripts, seed, layout, values in zip(pages, seeds, layouts or nothing, conditions or nothing, strict=True):
+            self.check(scripts, layout)
+            written.append([joined(scripts)] if config.draws_whole_page else list(scripts))
+            chosen = choose(self.layouts, len(scripts), seed) if layout is None and config.draws_in_boxes else layout
+            requests.append(self._request(written[-1], values or {}, chosen, seed))
+        drawn = draw_canvases(self.model, config, self.encoders, requests, self.encoders.caption(""))
+        return [_drawing(*each) for each in zip(drawn, written, (each.layout for each in requests), strict=True)]
 
     def redraw(
         self,
@@ -132,30 +152,22 @@ class MangaDiffusion:
             raise UsageError(f"Panel {index + 1} lies wholly under other panels. Draw the page again with a layout.")
 
         config = self.config.changed(sample_steps=steps, guidance=guidance)
-        redrawn = (index, resized(drawing.page, config))
-        canvas = self._canvases(config, scripts, conditions or {}, layout, seed, redrawn)[0]
+        request = self._request(scripts, conditions or {}, layout, seed)
+        request = request._replace(redrawn=(index, resized(drawing.page, config)))
+        ((canvas,),) = draw_canvases(self.model, config, self.encoders, [request], self.encoders.caption(""))
         # Only the new panel is pasted in, since decoding the others again would move their pixels.
         fresh = to_image(canvas).resize(size, Image.Resampling.LANCZOS)
         page = ImageChops.composite(fresh, drawing.page.convert("RGB"), own)
         panels = [to_image(each) for each in to_canvases(page, masks(layout, size))]
         return replace(drawing, page=page, panels=panels, scripts=scripts)
 
-    def _canvases(
-        self,
-        config: Config,
-        scripts: Sequence[str],
-        conditions: Values,
-        layout: Layout | None,
-        seed: int,
-        redrawn: tuple[int, Image.Image] | None = None,
-    ) -> Tensor:
+    def _request(self, scripts: Sequence[str], conditions: Values, layout: Layout | None, seed: int) -> Request:
         for name, values in conditions.items():
-            if name not in config.conditions:
+            if name not in self.config.conditions:
                 raise UsageError(f"This run was not trained with --conditions {name}. Leave that condition out.")
             if len(values) != len(scripts):
                 raise UsageError(f"The condition {name} has {len(values)} value(s). Give one for each script.")
-        blank, *captions = (self.encoders.caption(script) for script in ("", *scripts))
-        return draw_canvases(self.model, config, self.encoders, captions, blank, conditions, layout, seed, redrawn)
+        return Request([self.encoders.caption(script) for script in scripts], conditions, layout, seed)
 
     def check(self, scripts: Sequence[str], layout: Layout | None) -> None:
         if isinstance(scripts, str) or not 1 <= len(scripts) <= MAX_PANELS:
@@ -163,7 +175,13 @@ class MangaDiffusion:
         if layout is not None and self.config.draws_whole_page:
             raise UsageError(f"The {self.config.preset} preset draws a page as one picture, so it takes no layout.")
         if layout is not None:
-            layouts.check(layout, len(scripts))
+            check(layout, len(scripts))
+
+
+def _drawing(canvases: Tensor, scripts: list[str], layout: Layout | None) -> Drawing:
+    page, panels = to_image(canvases.amin(0)), [to_image(canvas) for canvas in canvases]
+    boxes = [to_box(box, page.size) for box in layout] if layout else [_ink_box(panel) for panel in panels]
+    return Drawing(page, panels, boxes, scripts)
 
 
 def _ink_box(canvas: Image.Image) -> Box:

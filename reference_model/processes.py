@@ -1,8 +1,9 @@
 """Sharing a command among the processes that a launcher started. With no launcher there is one."""
 
 import signal
+import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TypeVar
@@ -25,6 +26,12 @@ def default_device() -> torch.device:
 def process() -> PartialState:
     """This process's rank. The first call also makes its own GPU the `default_device`."""
     return PartialState(cpu=default_device().type == "cpu")
+
+
+def say(*notes: str) -> None:
+    """Tell the user once, however many processes there are."""
+    if notes and process().is_main_process:
+        print(*notes, sep="\n", file=sys.stderr)
 
 
 def spread(job: str, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -52,22 +59,21 @@ class Stop:
     reason: BaseException | None = None
     """The one that all processes have heard of."""
 
-    def requested(self) -> bool:
-        """Every process must call this equally often."""
-        self.reason = next(filter(None, gather_object([self.own_reason])), None)
-        return self.reason is not None
+    @property
+    def is_wanted(self) -> bool:
+        return self.own_reason is not None
 
-    def on_error(self, items: Iterable[Item]) -> Iterator[Item]:
-        """Stop when the next item cannot be read. The last one is given again, to keep up with the other processes."""
-        last = None
+    def share_reason(self) -> None:
+        """Every process must call this, once they have heard that one of them wants to stop."""
+        self.reason = next(filter(None, gather_object([self.own_reason])))
+
+    def next(self, items: Iterator[Item]) -> Item | None:
+        """The next item, if there is one. One that cannot be read is a reason to stop."""
         try:
-            for last in items:
-                yield last
+            return next(items, None)
         except Exception as error:
-            if last is None:
-                raise
             self.own_reason = error
-            yield last
+            return None
 
 
 @contextmanager

@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Iterable
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PureWindowsPath
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
@@ -11,14 +11,28 @@ from safetensors import SafetensorError, safe_open
 from manga109story.errors import Manga109StoryError, UsageError, check_format
 from manga109story.schema import Page, Record
 from manga109story.shard_format import OtherShards, ShardManifest, read_manifest
+from manga109story.shard_format.index import Outline
 from manga109story.stories.layouts import Fractions
-from reference_model.config import MAY_CHANGE, Config, differences
+from reference_model.config import AS_WRITTEN, MAY_CHANGE, Config, differences
 
-FORMAT = 2  # Format 1 lacks `books` and `config.conditions`.
+FORMAT = 2  # Format 1 lacks `books`, and the config's `conditions`, `romanise` and `lowercase`.
 MODEL = "model.safetensors"  # The averaged weights: all that drawing needs.
 TRAINING = "training.safetensors"  # Those, the raw weights and the optimiser: all that resuming needs.
 HEADER = "mangadiffusion"
 FINGERPRINT_DIGITS = 16  # Enough to tell millions of pages apart.
+LOCAL = "(a local folder)"
+
+
+class Options(NamedTuple):
+    """The flags of `train` that change nothing but rounding, and that a run does not record."""
+
+    save_every: int
+    keep: int
+    accumulate: int
+    recompute: bool
+    compile: bool | None
+    gpu_memory: float | None
+    log_with: tuple[str, ...]
 
 
 class Captions(Record):
@@ -49,8 +63,19 @@ class Header(Record):
         known = set().union(*books.values())
         return sorted({page.book for page in pages if page.book in books or short_fingerprint(page) in known})
 
+    def without_paths(self) -> "Header":
+        """A copy that may leave this machine."""
+        config = {name: _unless_path(getattr(self.config, name)) for name in ("vae", "text_encoder", "init")}
+        captions = {"captioners": [_unless_path(name) for name in self.captions.captioners]}
+        parts = {"config": self.config.model_copy(update=config), "captions": self.captions.model_copy(update=captions)}
+        return self.model_copy(update=parts)
 
-def short_fingerprint(page: Page) -> str:
+
+def _unless_path(name: str) -> str:
+    return LOCAL if PureWindowsPath(name).anchor or name.startswith(("~", ".")) else name  # It knows both kinds.
+
+
+def short_fingerprint(page: Page | Outline) -> str:
     return page.fingerprint[:FINGERPRINT_DIGITS]
 
 
@@ -61,13 +86,17 @@ def read_header(path: Path) -> Header:
         with safe_open(path, "numpy") as file:
             fields = json.loads(file.metadata()[HEADER])
         check_format(path, "checkpoint", fields["format"], FORMAT)
-        return Header.model_validate(fields | {"format": FORMAT})
+        return Header.model_validate(fields | {"format": FORMAT, "config": AS_WRITTEN | fields["config"]})
     except (SafetensorError, ValidationError, ValueError, KeyError, TypeError):
         raise Manga109StoryError(f"{path} is damaged, or is not a checkpoint of this model. Copy it again.") from None
 
 
 def captions_of(manifest: ShardManifest) -> Captions:
     return Captions(name=manifest.captions, captioners=manifest.captioners, digest=manifest.digest)
+
+
+def encoding_of(run: Path) -> dict[str, Any] | None:
+    return read_header(run / TRAINING).config.encoding if (run / TRAINING).exists() else None
 
 
 def first_manifest(run: Path, shards: Path | str) -> ShardManifest | None:

@@ -1,6 +1,7 @@
 """From encoded captions to canvases in pixels. The pipeline and training's sample pages both draw with this."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from PIL import Image
@@ -11,35 +12,51 @@ from reference_model.batches import seeded
 from reference_model.canvas import WHITE, coarser, masks, to_canvases
 from reference_model.conditions import Values
 from reference_model.config import Config
+from reference_model.devices import moved
 from reference_model.diffusion import sample
 from reference_model.encoders import Encoders
-from reference_model.model import Panels
+from reference_model.tokens import Panels
+
+
+class Request(NamedTuple):
+    """A page to draw."""
+
+    captions: list[Tensor]
+    conditions: Values
+    layout: Layout | None
+    seed: int
+    redrawn: tuple[int, Image.Image] | None = None
+    """A panel's index and its page, to draw only that panel."""
 
 
 def draw_canvases(
-    model: nn.Module,
-    config: Config,
-    encoders: Encoders,
-    captions: Sequence[Tensor],
-    blank: Tensor,
-    conditions: Values,
-    layout: Layout | None,
-    seed: int,
-    redrawn: tuple[int, Image.Image] | None = None,
-) -> Tensor:
-    """Each caption's canvas, white outside its box. With `redrawn`, a panel's index and its page, only that one."""
-    device = encoders.device
-    inside = masks(layout or [WHOLE_PAGE] * len(captions), config.size)
-    cells = coarser(inside, config.cell).to(device)
-    held, wanted = None, slice(None)
-    if redrawn:
-        index, page = redrawn
-        wanted = slice(index, index + 1)
-        others = torch.arange(len(cells), device=device)[:, None, None, None] != index
-        held = (~cells | others, encoders.encode(to_canvases(page, inside))[0].to(device))
-    elif layout:
-        held = (~cells, encoders.white.to(device))
-    panels = Panels([len(captions)], [each.to(device) for each in captions], cells, torch.ones_like(cells), conditions)
-    noise = torch.randn(len(captions), *config.shape, generator=seeded(seed)).to(device)
-    latents = sample(model, config, panels, blank.to(device), noise, held)
-    return torch.where(inside[wanted], encoders.decode(latents[wanted]), WHITE)
+    model: nn.Module, config: Config, encoders: Encoders, pages: Sequence[Request], blank: Tensor
+) -> list[Tensor]:
+    """For each page, each caption's canvas, white outside its box. All the pages go through the model together."""
+    counts = [len(page.captions) for page in pages]
+    inside = [masks(page.layout or [WHOLE_PAGE] * len(page.captions), config.size) for page in pages]
+    cells = coarser(torch.cat(inside), config.cell)
+    conditions = {
+        name: [value for page in pages for value in page.conditions.get(name, [None] * len(page.captions))]
+        for name in config.conditions
+    }
+    panels = Panels(counts, [each for page in pages for each in page.captions], cells, cells | True, conditions)
+    noise = torch.cat([torch.randn(len(page.captions), *config.shape, generator=seeded(page.seed)) for page in pages])
+    mask, known = map(torch.cat, zip(*map(_held, pages, inside, [encoders] * len(pages)), strict=True))
+    latents = sample(model, config, panels, blank, *moved((noise, (mask, known)), encoders.device))
+    drawn = []
+    for page, shown, each in zip(pages, inside, latents.split(counts), strict=True):
+        wanted = slice(page.redrawn[0], page.redrawn[0] + 1) if page.redrawn else slice(None)
+        drawn.append(torch.where(shown[wanted], encoders.decode(each[wanted]), WHITE))
+    return drawn
+
+
+def _held(page: Request, inside: Tensor, encoders: Encoders) -> tuple[Tensor, Tensor]:
+    """Where a page's canvases are known already, and what they show there."""
+    outside = ~coarser(inside, encoders.config.cell)
+    if page.redrawn:
+        index, picture = page.redrawn
+        others = torch.arange(len(inside))[:, None, None, None] != index
+        return outside | others, encoders.encode(to_canvases(picture, inside))[0]
+    white = encoders.white if page.layout else torch.zeros(())
+    return outside, white.expand(len(inside), *encoders.config.shape)

@@ -1,106 +1,93 @@
 """The training loop, for every preset, on a CPU, a GPU or many."""
 
-import copy
 from contextlib import nullcontext
 from itertools import islice
 from pathlib import Path
 
 import torch
 from accelerate import Accelerator
-from torch import nn
+from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from manga109story.errors import Manga109StoryError
-from reference_model import checkpoint
-from reference_model.batches import collate
+from manga109story.shard_format.stream import ahead
+from reference_model.batches import Batch, collate
 from reference_model.checkpoint import State
-from reference_model.config import RANDOM, Config
-from reference_model.data import Example, Stream
+from reference_model.config import Config
+from reference_model.data import Share, Stream
 from reference_model.diffusion import losses
-from reference_model.encoders import Encoders
 from reference_model.log import open_log
-from reference_model.model import Transformer
-from reference_model.optimizers import learning_rate, optimizers
-from reference_model.processes import deferred_stop, process
-from reference_model.runs import Header
+from reference_model.optimizers import learning_rate
+from reference_model.processes import deferred_stop
+from reference_model.runs import Header, Options, short_fingerprint
+from reference_model.starting import set_up
 
 CLIP_NORM = 1.0
+STEPS_AHEAD = 4  # Whose pages a thread has read already.
 
 
-def train(
-    stream: Stream, header: Header, run: Path, save_every: int, accumulate: int, recompute: bool, compile: bool
-) -> tuple[int, float | None]:
+def train(stream: Stream, header: Header, run: Path, options: Options) -> tuple[int, float | None]:
     """Train from the header's step to the preset's last. Returns the step reached and the last loss."""
-    config, accelerator = header.config, Accelerator(cpu=process().device.type == "cpu")
-    state = initial_state(config, accelerator.device, pretrained=header.step == 0)
-    if header.step:
-        checkpoint.restore(run, state, header.step)
-    state.model.recompute = recompute
-    for block in state.model.blocks if compile else []:
-        block.compile(dynamic=True)
-    model, encoders = accelerator.prepare(state.model), Encoders(config, accelerator.device)
-    batches, loss = islice(stream.batches(state.step), max(0, config.steps - state.step)), None
-    first_process_log = open_log(run, state.step, stream, encoders) if accelerator.is_main_process else nullcontext()
+    config, loss = header.config, None
+    accelerator, state, model, encoders, budget = set_up(stream, header, run, options)
+    rank, ranks = accelerator.process_index, accelerator.num_processes
+    shares = stream.shares(state.step, rank, ranks, budget.tokens, options.accumulate)
 
-    with first_process_log as log, deferred_stop() as stop:
-        for batch in stop.on_error(batches):
-            loss = backward(model, batch, state.step, encoders, accelerator, accumulate)
-            if stop.requested():
-                break
+    def on_device(share: Share, step: int) -> tuple[Share, list[Batch]]:
+        return share, [collate(part, step, encoders, bool(state.model.compiled)) for part in share.passes]
+
+    numbers = range(state.step, config.steps)
+    steps = map(on_device, ahead(islice(shares, len(numbers)), STEPS_AHEAD), numbers)
+    with deferred_stop() as stop, open_log(run, header, options, stream, encoders, accelerator) as log:
+        coming = next(steps, None)
+        while coming and not stop.reason:
+            share, passes = coming
+            own_loss, norm = backward(model, config, passes, share.weight, accelerator)
+            coming = stop.next(steps)  # The CPU prepares the next step while the GPU works on this one.
+            loss, size, stopping = agreed(own_loss, norm, stop.is_wanted, state.step, accelerator)
+            if stopping:
+                stop.share_reason()
             # Saving comes between the loss and the update, when these weights are known to give a finite loss.
-            if log and state.step > header.step and state.step % save_every == 0:
-                checkpoint.save(run, header, state)
-                log.add_page(state.average, state.step)
+            if state.step > header.step and state.step % options.save_every == 0 and not stopping:
+                log.checkpoint(state)
             update(state, config)
-            state.pages.update((example.book, example.fingerprint) for example in batch)
-            if log:
-                log.add_loss(loss, state.step)
-        if log:
-            checkpoint.save(run, header, state)
-        if log and not stop.reason:
-            log.add_page(state.average, state.step)
-        accelerator.wait_for_everyone()
+            state.pages.update((page.book, short_fingerprint(page)) for page in share.batch)
+            log.step(state.step, loss, size, len(share.batch))
+        log.checkpoint(state, last=True, review=not stop.reason)
     return state.step, loss
 
 
-def initial_state(config: Config, device: torch.device, pretrained: bool = True) -> State:
-    torch.manual_seed(config.seed)
-    model = Transformer(config).to(device)
-    if config.init == RANDOM:
-        model.prepare_random_start()
-    elif pretrained:
-        checkpoint.load_pretrained(model, config.init)
-    return State(model, copy.deepcopy(model).requires_grad_(False), optimizers(model, config))
-
-
 def backward(
-    model: nn.Module, batch: list[Example], step: int, encoders: Encoders, accelerator: Accelerator, passes: int = 1
-) -> float:
-    """Compute the clipped gradient of the global batch's mean loss, in so many passes a rank, and return that loss."""
-    ranks, total = accelerator.num_processes, torch.zeros((), device=accelerator.device)
-    for part in range(passes):
-        share = batch[accelerator.process_index + part * ranks :: ranks * passes]
-        weight = ranks / len(batch) if share else 0  # A rank with no page left must still join the others.
-        with accelerator.no_sync(model) if part < passes - 1 else nullcontext():
-            inputs = collate(share or batch[:1], step, encoders)
-            loss = weight * losses(model, encoders.config, *inputs).sum()
+    model: nn.Module, config: Config, passes: list[Batch], weight: float, accelerator: Accelerator
+) -> tuple[Tensor, Tensor]:
+    """Compute the clipped gradient of the whole batch's mean loss. Returns this process's loss, and the norm."""
+    total = torch.zeros((), device=accelerator.device)
+    for batch in passes:
+        with nullcontext() if batch is passes[-1] else accelerator.no_sync(model):
+            loss = weight * losses(model, config, *batch).sum()
             loss.backward()
         total += loss.detach()
-    total = accelerator.reduce(total, "mean")
-    norm = torch.nn.utils.clip_grad_norm_(model.parameters(), CLIP_NORM, foreach=True)
-    if not (total + norm).isfinite():
+    return total, torch.nn.utils.clip_grad_norm_(model.parameters(), CLIP_NORM, foreach=True)
+
+
+def agreed(loss: Tensor, norm: Tensor, stop: bool, step: int, accelerator: Accelerator) -> tuple[float, float, bool]:
+    """The batch's loss, its gradient's norm, and whether any process wants to stop. A step's only wait is here."""
+    means = accelerator.reduce(torch.stack([loss, norm, torch.full_like(loss, stop)]), "mean").cpu()
+    if not means.isfinite().all():
         raise Manga109StoryError(
             f"The loss or its gradient is NaN or infinite at step {step + 1}, so training stopped. Any checkpoint "
             "in the run is from before that. Try a lower --learning-rate in a new --run."
         )
-    return float(total)
+    return float(means[0]), float(means[1]), bool(means[2])
 
 
 def update(state: State, config: Config) -> None:
     for optimizer in state.optimizers:
         optimizer.param_groups[0]["lr"] = learning_rate(config, state.step)
         optimizer.step()
-        optimizer.zero_grad()
+        optimizer.zero_grad(set_to_none=not torch.distributed.is_initialized())  # There they lie in DDP's buffers.
     state.step += 1
     decay = min(config.ema, state.step / (state.step + 9))  # Early on, the start must not outweigh the rest.
-    get_ema_multi_avg_fn(decay)(list(state.average.parameters()), list(state.model.parameters()), None)
+    averages = list(state.average.parameters())
+    weights = [each.detach().to(averages[0].device) for each in state.model.parameters()]
+    get_ema_multi_avg_fn(decay)(averages, weights, None)

@@ -22,6 +22,15 @@ class OtherShards(Manga109StoryError):
     """A folder of shards does not hold the version that was asked for."""
 
 
+class Span(Record):
+    """Some bytes of a tar, which can be read and checked without the rest."""
+
+    start: int = Field(ge=0)
+    size: int = Field(gt=0)
+    checksum: str
+    """Their XXH3-128."""
+
+
 class Shard(Record):
     """One tar. A sample in it is `<page id>.jpg` and `<page id>.json`, which is a `schema.Page`."""
 
@@ -30,6 +39,8 @@ class Shard(Record):
     pages: int = Field(ge=0)
     digest: str
     """The SHA-256 of the tar."""
+    index: Span | None = None
+    """Where the tar lists its pages. Format 1 has no index."""
 
 
 class ShardManifest(Record):
@@ -53,6 +64,8 @@ class ShardManifest(Record):
     """How many pages were left out, by reason."""
     encoding: dict[str, Any] | None = None
     """The encoders whose outputs `mangadiffusion encode` cached; null in the toolkit's own shards."""
+    encoding_notes: list[str] = []
+    """What the text encoder did not read as it was written."""
 
     def pages(self, split: Split) -> int:
         return sum(shard.pages for shard in self.splits.get(split, []))

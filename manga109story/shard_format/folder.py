@@ -14,7 +14,7 @@ from typing import Any
 
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.schema import SPLITS, Split
-from manga109story.shard_format import FORMAT, MANIFEST, Shard, ShardManifest, kept_name, read_manifest
+from manga109story.shard_format import FORMAT, MANIFEST, Shard, ShardManifest, index, kept_name, read_manifest
 from manga109story.storage import files
 
 LOCK = ".lock"
@@ -83,22 +83,29 @@ def write_tar(folder: Path, split: Split, samples: Iterable[Mapping[str, Any]], 
     The tar is named by its content, or by `key`, a `files.digest` of all that decides it. webdataset's own writer is
     not used, because importing it imports torch.
     """
-    pages = 0
     with files.scratch(folder) as partial:
-        with tarfile.TarFile(partial, "w", copybufsize=COPY_BYTES) as tar:
-            for sample in samples:
-                pages += 1
-                for extension in sorted(name for name in sample if not name.startswith("__")):
-                    member = tarfile.TarInfo(f"{sample['__key__']}.{extension}")  # Its time and owner are constants.
-                    member.size = len(sample[extension])
-                    tar.addfile(member, io.BytesIO(sample[extension]))
+        with partial.open("w+b") as file:
+            with tarfile.TarFile(fileobj=file, mode="w", copybufsize=COPY_BYTES) as tar:
+                for sample in samples:
+                    for extension in sorted(name for name in sample if not name.startswith("__")):
+                        _add(tar, f"{sample['__key__']}.{extension}", sample[extension])
+                entries = index.scan(file) if tar.offset else []
+                file.seek(tar.offset)
+                _add(tar, index.INDEX, index.ENTRIES.dump_json(entries))
+            span = index.find(file)
         digest = files.sha256(partial)
         path = folder / tar_name(split, key or digest)
         # On NFS, replacing a file breaks those who have it open, even if the bytes are the same.
         if not (path.exists() and files.sha256(path) == digest):
             files.sync(partial)
             partial.replace(path)
-    return Shard(file=path.name, pages=pages, digest=digest)
+    return Shard(file=path.name, pages=len(entries), digest=digest, index=span)
+
+
+def _add(tar: tarfile.TarFile, name: str, content: bytes) -> None:
+    member = tarfile.TarInfo(name)  # Its time and owner are constants.
+    member.size = len(content)
+    tar.addfile(member, io.BytesIO(content))
 
 
 def commit(folder: Path, manifest: ShardManifest) -> Earlier:

@@ -1,15 +1,16 @@
 """The `encode` command."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from manga109story.errors import UsageError
+from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.shard_format import folder as shard_folder
 from manga109story.shard_format import is_url, read_manifest
 from manga109story.storage import files
 from reference_model.commands.flags import with_flags
-from reference_model.config import ENCODING, PIXELS, Preset, configure
+from reference_model.config import AS_WRITTEN, ENCODING, PIXELS, Preset, configure
 
 
 @dataclass(frozen=True)
@@ -22,11 +23,13 @@ class Encoded:
     """Those that `train` must repeat."""
     earlier: str = ""
     """What became of the folder's earlier versions, if it had any."""
+    notes: tuple[str, ...] = ()
+    """How many training captions were romanised or cut."""
 
     def __str__(self) -> str:
         holds = f"{self.out} holds {self.pages} page(s) for {self.preset}, of which {self.reused} were there already."
         command = f'Next: mangadiffusion train {self.preset} --shards "{self.out}" --run RUN{self.flags}'
-        return "\n".join(filter(None, [holds, self.earlier, command]))
+        return "\n".join(filter(None, [holds, *self.notes, self.earlier, command]))
 
 
 @with_flags(ENCODING)
@@ -47,6 +50,8 @@ def encode(
     if manifest.encoding or is_url(out):
         raise UsageError("--shards must come from `manga109story shards`, and --out must be a folder.")
     out = files.named(out)
+    with suppress(Manga109StoryError):  # A folder that is in use keeps its treatment of text.
+        config = configure(preset, read_manifest(out).encoding, **changes)
     from reference_model import encoding, processes
 
     leads = processes.process().is_main_process
@@ -61,5 +66,7 @@ def encode(
         if remove_earlier:
             earlier.remove()
     note = f"Removed the earlier versions, and freed {earlier.size / 1e6:,.1f} MB." if remove_earlier else str(earlier)
-    flags = "".join(f' --{name.replace("_", "-")} "{value}"' for name, value in changes.items() if value is not None)
-    return Encoded(out, preset, sum(map(manifest.pages, manifest.splits)), reused, flags, note if earlier else "")
+    given = {name: value for name, value in changes.items() if value is not None and name not in AS_WRITTEN}
+    flags = "".join(f' --{name.replace("_", "-")} "{value}"' for name, value in given.items())
+    pages = sum(map(manifest.pages, manifest.splits))
+    return Encoded(out, preset, pages, reused, flags, note if earlier else "", tuple(written.encoding_notes))

@@ -20,12 +20,14 @@ def evaluate(
     clip: str = CLIP,
     dino: str = DINO,
     unseen_books: list[str] | None = None,
+    vae: Path | str | None = None,
+    text_encoder: Path | str | None = None,
 ) -> Evaluation | None:
     """Score a run, or any system's pages, against the test pages. Under a launcher, the processes share them.
 
     Args:
         shards: The folder or URL of `manga109story shards`.
-        run: The folder of `train`, its model file, or OWNER/NAME on the Hub.
+        run: The folder of `train`, a model file in it, or OWNER/NAME on the Hub.
         images: A folder with a picture for each test page, named by its id. See `prompts`.
         out: The folder for the results, instead of evaluation/<the name of the run or images>.
         limit: Score only this many test pages.
@@ -34,6 +36,8 @@ def evaluate(
         clip: The CLIP for CLIP-I: a folder, or OWNER/NAME on the Hub.
         dino: The DINOv2: a folder, or OWNER/NAME on the Hub.
         unseen_books: Test books that you know the run never saw, if it does not record its training books.
+        vae: Where the run's VAE is, if it has moved.
+        text_encoder: Where the run's T5 is, if it has moved.
     """
     if (run is None) == (images is None) or (limit is not None and limit < 1):
         raise UsageError("Give one of --run RUN and --images DIR, and a --limit of at least 1 if any.")
@@ -49,7 +53,7 @@ def evaluate(
     if run:
         from reference_model.commands.run_generator import RunGenerator
 
-        generator = RunGenerator(run)
+        generator = RunGenerator(run, vae=vae, text_encoder=text_encoder)
         held_out.check_held_out(generator, shards, job.all_test_pages, unseen_books or [])
         system = systems.from_generator(generator, seed)
     else:

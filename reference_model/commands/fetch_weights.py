@@ -7,7 +7,7 @@ import torch
 from manga109story.errors import Manga109StoryError
 from manga109story.scoring import CLIP, DINO
 from manga109story.scoring.networks import load_networks
-from reference_model.checkpoint import PRETRAINED
+from reference_model import pretrained
 from reference_model.commands.flags import with_flags
 from reference_model.config import PIXELS, RANDOM, Preset, configure
 from reference_model.encoders import MODEL_FILES, fetch_t5
@@ -39,7 +39,7 @@ def fetch_weights(
     if config.vae != PIXELS:
         print("VAE:", fetch(config.vae, "the VAE", *MODEL_FILES))
     if config.init != RANDOM:
-        print("Transformer:", fetch(config.init, "the weights to start from", PRETRAINED))
+        print("Transformer:", pretrained.find(config.init))
     if metrics:
         networks, reasons = load_networks(inception, clip, dino, torch.device("cpu"))
         print("Networks of the metrics:", ", ".join(networks) or "none")

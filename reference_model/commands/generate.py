@@ -31,12 +31,14 @@ def generate(
     font: Path | str | None = None,
     lettering: bool = True,
     save_panels: bool = False,
+    vae: Path | str | None = None,
+    text_encoder: Path | str | None = None,
     **server: Unpack[ServerOptions],
 ) -> Generated:
     """Draw a story or scripts. More than eight panels become several pages.
 
     Args:
-        run: The folder of `train`, its model file, or OWNER/NAME on the Hub.
+        run: The folder of `train`, a model file in it, or OWNER/NAME on the Hub.
         out: A .png, .cbz or .pdf file. Each page gets a .json record beside it.
         story: The story.
         story_file: A text file that holds the story.
@@ -49,6 +51,8 @@ def generate(
         font: A TTF or OTF file for the dialogue, instead of Noto Sans JP.
         lettering: Draw the dialogue in bubbles.
         save_panels: Also save each panel on its own canvas.
+        vae: Where the run's VAE is, if it has moved.
+        text_encoder: Where the run's T5 is, if it has moved.
         server: The LLM that splits the story. Without --model it is split at sentences.
     """
     check_keywords(server, ServerOptions)
@@ -67,7 +71,7 @@ def generate(
     from manga109story.stories.pages import draw_story
     from reference_model.commands.run_generator import RunGenerator
 
-    generator = RunGenerator(run, steps, guidance)
+    generator = RunGenerator(run, steps, guidance, vae, text_encoder)
     boxes = typed.fractions(generator.size) if typed else None
     if boxes:
         generator.check(boxes)

@@ -10,8 +10,15 @@ from reference_model.pipeline import MangaDiffusion
 
 
 class RunGenerator:
-    def __init__(self, run: Path | str, steps: int | None = None, guidance: float | None = None) -> None:
-        self.pipeline = MangaDiffusion.from_pretrained(run)
+    def __init__(
+        self,
+        run: Path | str,
+        steps: int | None = None,
+        guidance: float | None = None,
+        vae: Path | str | None = None,
+        text_encoder: Path | str | None = None,
+    ) -> None:
+        self.pipeline = MangaDiffusion.from_pretrained(run, vae=vae, text_encoder=text_encoder)
         config = self.pipeline.config.changed(sample_steps=steps, guidance=guidance)
         self.preset: str = config.preset
         self.step, self.trained_on = self.pipeline.step, self.pipeline.captions.model_dump()
@@ -31,10 +38,4 @@ class RunGenerator:
         return None if self.pipeline.training_books is None else self.pipeline.trained_on(pages)
 
     def script_notes(self, scripts: Sequence[str]) -> list[str]:
-        tokenizer, most = self.pipeline.encoders.t5[0], self.pipeline.config.max_tokens
-        tokens = tokenizer(list(scripts), verbose=False).input_ids
-        counts = {
-            f"are over {most} tokens long, and the model read only that much": sum(len(each) > most for each in tokens),
-            "have characters that T5 cannot read. It reads English": sum(tokenizer.unk_token_id in t for t in tokens),
-        }
-        return [f"{count} of {len(scripts)} script(s) {fault}." for fault, count in counts.items() if count]
+        return self.pipeline.encoders.notes(scripts, "script")

@@ -6,6 +6,7 @@ python -m scripts.benchmarks.model drawing
 """
 
 import io
+import math
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,6 +23,7 @@ from manga109story.schema import Page
 from manga109story.shard_format import MANIFEST, MAX_PANELS, read_manifest
 from manga109story.shard_format.folder import write_tar
 from manga109story.shard_format.reader import samples
+from manga109story.shard_format.stream import ahead
 from manga109story.stories import layouts
 from manga109story.stories.layouts import WHOLE_PAGE
 from reference_model.batches import collate
@@ -30,7 +32,8 @@ from reference_model.config import PAPER, configure
 from reference_model.data import Stream
 from reference_model.diffusion import sample
 from reference_model.encoders import Encoders
-from reference_model.model import Panels, Transformer
+from reference_model.model import Transformer
+from reference_model.tokens import Panels
 from scripts.benchmarks.stopwatch import Stopwatch
 from scripts.benchmarks.training import CAPTION_TOKENS, OURS, SETTINGS
 from testbed.stand_ins import rival
@@ -63,8 +66,8 @@ def one_pass(shards: Path | str, preset: str) -> None:
     config, manifest, watch = configure(preset), read_manifest(shards), Stopwatch()
     encoders, pages = Encoders(config, torch.device("cpu")), manifest.pages("train")
     with watch("pass"):
-        batches = Stream(shards, manifest, config, workers=1).batches(0)
-        for step, batch in enumerate(islice(batches, -(-pages // config.batch))):
+        shares = Stream(shards, manifest, config, workers=1).shares(0, 0, 1, math.inf, 1)
+        for step, (_, (batch,), _) in enumerate(ahead(islice(shares, -(-pages // config.batch)), 1)):
             if manifest.encoding:
                 collate(batch, step, encoders)
             else:

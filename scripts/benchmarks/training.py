@@ -7,6 +7,7 @@ Ours is the real step on encoded pages, with 64 tokens a caption. The layouts ar
 """
 
 import json
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -21,7 +22,6 @@ from accelerate import Accelerator
 from diffusers import AutoencoderKL, LatteTransformer3DModel
 from einops import rearrange
 from PIL import Image
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import FlopCounterMode
 from transformers import T5Config, T5EncoderModel
 
@@ -31,8 +31,10 @@ from reference_model.batches import collate
 from reference_model.config import RANDOM, Config, configure
 from reference_model.data import Example
 from reference_model.encoders import Encoders
+from reference_model.memory import Budget
 from reference_model.model import Transformer
-from reference_model.training import CLIP_NORM, backward, initial_state, update
+from reference_model.starting import initial_model, initial_state
+from reference_model.training import CLIP_NORM, backward, update
 from scripts.benchmarks.stopwatch import Stopwatch
 from testbed.stand_ins import rival
 
@@ -101,15 +103,6 @@ def counted(totals: Counter, name: str) -> Iterator[None]:
     totals[name] += counter.get_total_flops() / 1e12
 
 
-class MetaWins(TorchDispatchMode):
-    """Our masks and indices need values. This lets them meet the meta tensors, which have only shapes."""
-
-    def __torch_dispatch__(self, operation: Callable, types: object, args: tuple = (), kwargs: dict | None = None):
-        if any(isinstance(each, torch.Tensor) and each.is_meta for each in args):
-            args = tuple(each.to("meta") if isinstance(each, torch.Tensor) else each for each in args)
-        return operation(*args, **kwargs or {})
-
-
 def count(layouts: list[list]) -> Counter:
     """TFLOP for all the pages. On the meta device attention is not fused, so it is counted, padding included."""
     totals: Counter = Counter()
@@ -121,10 +114,9 @@ def count(layouts: list[list]) -> Counter:
         with torch.device("meta"):
             model = Transformer(config)
         for batch in batches(layouts, config):
-            clean, _, quantiles, panels = collate(batch, 0, Encoders(config, torch.device("cpu")))
-            panels.captions[:] = [caption.to("meta") for caption in panels.captions]
-            with counted(totals, preset), MetaWins():
-                model(clean.to("meta"), quantiles.to("meta"), panels).sum().backward()
+            clean, _, quantiles, panels = collate(batch, 0, Encoders(config, torch.device("meta")))
+            with counted(totals, preset):
+                model(clean, quantiles.to("meta"), panels).sum().backward()
     return totals
 
 
@@ -133,7 +125,8 @@ def clock(layouts: list[list]) -> Stopwatch:
     configs = {preset: configure(preset, **SETTINGS | SMALL) for preset in OURS}
     theirs = PaperRecipe(configs["paper"], SMALL_VAE, SMALL_T5)
     accelerator = Accelerator(cpu=True)
-    ours = {preset: initial_state(config, accelerator.device) for preset, config in configs.items()}
+    budget = Budget(math.inf, recompute=False)
+    ours = {preset: initial_state(initial_model(each, accelerator.device), budget) for preset, each in configs.items()}
 
     def turn(batch: list[Example], measure: Callable) -> None:
         theirs.gradient(len(batch), measure)
@@ -141,7 +134,8 @@ def clock(layouts: list[list]) -> Stopwatch:
             theirs.update()
         for preset, state in ours.items():
             with measure(preset):
-                backward(state.model, batch, state.step, Encoders(configs[preset], accelerator.device), accelerator)
+                inputs = collate(batch, state.step, Encoders(configs[preset], accelerator.device))
+                backward(state.model, configs[preset], [inputs], 1 / len(batch), accelerator)
                 update(state, configs[preset])
 
     steps, watch = list(batches(layouts, configs["paper"])), Stopwatch()

@@ -42,7 +42,10 @@ def test_each_panel_gets_its_own_value_unless_the_page_is_dropped(shards):
     config = configure("tiny", conditions=["crowd"], caption_dropout=0.25)
     page, _ = next(shard_reader.pages(shards, "train"))
     stream, encoders = data.Stream(shards, read_manifest(shards), config, 0), Encoders(config, torch.device("cpu"))
-    batches = [collate(stream.load(stream.shards[0])[:1], step, encoders).panels for step in range(60)]
+    batches = [
+        collate([stream.load(stream.train.listed(stream.train.shards[0])[0])], step, encoders).panels
+        for step in range(60)
+    ]
     counts, unknown = tuple(len(panel.characters) for panel in page.panels), (None,) * len(page.panels)
     seen = {(len(panels.captions[0]) > 1, tuple(panels.conditions["crowd"])) for panels in batches}
     assert seen == {(True, counts), (True, unknown), (False, unknown)}

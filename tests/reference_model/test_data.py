@@ -15,6 +15,7 @@ from manga109story.errors import Manga109StoryError
 from manga109story.shard_format import Shard, ShardManifest, read_manifest
 from manga109story.shard_format import reader as shard_reader
 from manga109story.shard_format.folder import write_tar
+from manga109story.shard_format.stream import Listed, Order
 from reference_model import data
 from reference_model.batches import collate, visible
 from reference_model.canvas import masks, to_image
@@ -22,16 +23,16 @@ from reference_model.config import configure
 from reference_model.encoders import Encoders
 
 
-def stream_of(sizes, batch, workers=1, seed=0):
+def stream_of(sizes, batch, seed=0):
     tars = [Shard(file=f"{number}.tar", pages=size, digest="") for number, size in enumerate(sizes)]
-    manifest = ShardManifest(captions="any", digest="", splits={"train": tars})
-    stream = data.Stream("", manifest, configure("tiny", batch=batch, seed=seed), workers)
-    stream.load = lambda shard: [SimpleNamespace(id=f"{shard.file} {number}") for number in range(shard.pages)]
-    return stream
+    order = Order("", ShardManifest(captions="any", digest="", splits={"train": tars}), "train", seed)
+    pages = {tar.file: [SimpleNamespace(id=f"{tar.file} {number}") for number in range(tar.pages)] for tar in tars}
+    order.listed = lambda tar: [Listed(None, SimpleNamespace(page=page)) for page in pages[tar.file]]
+    return partial(order.batches, batch)
 
 
 def ids(stream, step, steps):
-    return [[example.id for example in batch] for batch in islice(stream.batches(step), steps)]
+    return [[page.entry.page.id for page in batch] for batch in islice(stream(step), steps)]
 
 
 SIZES = st.lists(st.integers(0, 9), min_size=1, max_size=6).filter(any)
@@ -46,9 +47,9 @@ def test_each_epoch_sees_each_page_once(sizes, batch):
         assert len(seen) == len(set(seen)) == sum(sizes)
 
 
-@given(SIZES, st.integers(1, 12), st.integers(0, 30), st.integers(0, 8))
-def test_the_stream_goes_on_from_any_step_with_any_number_of_workers(sizes, batch, step, workers):
-    assert ids(stream_of(sizes, batch, workers), step, 5) == ids(stream_of(sizes, batch), 0, step + 5)[step:]
+@given(SIZES, st.integers(1, 12), st.integers(0, 30))
+def test_the_stream_goes_on_from_any_step(sizes, batch, step):
+    assert ids(stream_of(sizes, batch), step, 5) == ids(stream_of(sizes, batch), 0, step + 5)[step:]
 
 
 def test_the_order_changes_with_the_epoch_and_the_seed():
@@ -58,7 +59,8 @@ def test_the_order_changes_with_the_epoch_and_the_seed():
 
 
 def pages_of(shards):
-    return list(data.Stream(shards, read_manifest(shards), configure("tiny"), 1).epoch(0))
+    stream = data.Stream(shards, read_manifest(shards), configure("tiny"), 1)
+    return list(map(stream.load, stream.train.epoch(0)))
 
 
 def test_shards_at_a_url_give_the_same_pages(shards):
@@ -85,8 +87,9 @@ def test_a_shard_with_an_empty_image_is_named(shards, tmp_path):
     manifest = read_manifest(shards)
     sample = next(shard_reader.samples(shards, manifest.splits["train"][0]))
     shard = write_tar(tmp_path, "train", [sample | {"jpg": b""}])
-    with pytest.raises(Manga109StoryError, match=f"{shard.file} .* damaged image"):
-        data.Stream(tmp_path, manifest, configure("tiny"), 0).load(shard)
+    stream = data.Stream(tmp_path, manifest, configure("tiny"), 0)
+    with pytest.raises(Manga109StoryError, match=f"{shard.file} .*damaged image"):
+        stream.load(*stream.train.listed(shard))
 
 
 RIGHT, LEFT = (0.5, 0, 1, 1), (0, 0, 0.5, 0.5)

@@ -4,7 +4,7 @@ from diffusers import DDIMScheduler
 
 from reference_model.config import configure
 from reference_model.diffusion import losses, sample
-from reference_model.model import Panels
+from reference_model.tokens import Panels
 
 LATTE = {"beta_start": 1e-4, "beta_end": 0.02, "beta_schedule": "linear", "clip_sample": False}
 BLANK = torch.zeros(1, 1)
@@ -17,7 +17,8 @@ def one_page():
 
 
 def toy(x, timestep, panels):
-    return torch.sin(x + timestep / 300 + panels.captions[0].sum() / 10)
+    words = torch.stack([caption.sum() for caption in panels.captions])[:, None, None, None]
+    return torch.sin(x + timestep.flatten()[0] / 300 + words / 10)
 
 
 @pytest.mark.parametrize("steps", [50, 10])
@@ -45,7 +46,7 @@ def test_the_papers_loss_is_the_error_in_the_noise_of_lattes_schedule():
 
 def test_under_flow_matching_a_perfect_model_has_no_loss_and_draws_its_image():
     noise, panels = one_page()
-    image, config = torch.rand_like(noise), configure("tiny")
+    image, config = torch.rand_like(noise), configure("tiny", patch=2)
     assert losses(lambda *_: image, config, image, noise, torch.rand(1), panels) == 0
     assert torch.allclose(sample(lambda *_: image, config, panels, BLANK, noise, None), image)
 
@@ -59,7 +60,9 @@ def test_what_is_held_is_shown_to_the_model_as_in_training_and_comes_out_unchang
         seen.append(x)
         return toy(x, timestep, each)
 
-    found = sample(watching, configure(preset, sample_steps=5, guidance=1), panels, BLANK, noise, (mask, known))
+    found = sample(
+        watching, configure(preset, patch=2, sample_steps=5, guidance=1), panels, BLANK, noise, (mask, known)
+    )
 
     assert torch.allclose(found * mask, known * mask)
     sources = torch.stack([known.masked_select(mask), noise.masked_select(mask)], dim=1)

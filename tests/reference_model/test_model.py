@@ -8,7 +8,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from reference_model.config import PRESETS, configure
 from reference_model.diffusion import losses
-from reference_model.model import Panels, Transformer
+from reference_model.model import Transformer
+from reference_model.tokens import Panels
 from testbed.stand_ins import SMALL, rival
 
 ROWS, COLUMNS = 8, 6

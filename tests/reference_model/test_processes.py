@@ -16,9 +16,8 @@ from filelock import FileLock
 
 from manga109story.errors import Manga109StoryError
 from manga109story.shard_format import read_manifest
+from manga109story.shard_format.stream import Order
 from reference_model import encode, evaluate, runs
-from reference_model.config import configure
-from reference_model.data import Stream
 from testbed.stand_ins import save_latte
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Slurm is for Linux")
@@ -156,9 +155,8 @@ def unbroken(shards, restarted, encoders, encoded, scoring, tmp_path_factory):
         ]
     ]
     shutil.copytree(shards, folder / "shards0")
-    *_, last = Stream(shards, manifest := read_manifest(shards), configure("tiny"), 0).epoch(0)
-    lost = next(tar for tar in manifest.splits["train"] if last.id.encode() in (shards / tar.file).read_bytes())
-    shutil.copytree(shards, folder / "shards1", ignore=shutil.ignore_patterns(lost.file))
+    *_, last = Order(shards, read_manifest(shards), "train", 0).epoch(0)
+    shutil.copytree(shards, folder / "shards1", ignore=shutil.ignore_patterns(last.tar.shard.file))
     then.append(["train", *TRAIN, "--shards=shards$RANK", "--run=unread", *ENDLESS])
     shutil.copytree(restarted, folder / "disk0")
     then.append(["train", *TRAIN, f"--shards={shards}", "--run=disk$RANK"])

@@ -88,7 +88,7 @@ def test_a_run_that_is_asked_to_stop_keeps_every_step(stop, shards, exact, tmp_p
         patch.setattr(training, "update", signalled)
         quick(shards, tmp_path, precision="fp32")
     assert signal.getsignal(stop) == handler
-    assert quick(shards, tmp_path, precision="fp32").resumed == 3
+    assert quick(shards, tmp_path, precision="fp32").resumed == 4
     assert (tmp_path / runs.MODEL).read_bytes() == (exact / runs.MODEL).read_bytes()
 
 
@@ -107,7 +107,7 @@ def test_an_extended_run_equals_one_that_was_that_long_from_the_start(shards, ex
     assert (tmp_path / runs.MODEL).read_bytes() == (exact / runs.MODEL).read_bytes()
 
 
-@pytest.mark.parametrize("option", [{"accumulate": 3}, {"checkpoint_activations": True}])
+@pytest.mark.parametrize("option", [{"accumulate": 3}, {"checkpoint_activations": True}, {"gpu_memory": 0.1}])
 def test_saving_memory_does_not_change_the_gradients(option, shards, exact, tmp_path):
     quick(shards, tmp_path, precision="fp32", **option)
     assert_same_gradients(tmp_path, exact)

@@ -15,6 +15,7 @@ from reference_model.config import Config
 from reference_model.devices import moved, uses_bf16
 
 ROW = 16  # The most tokens in a row. A page's last row is filled up with hidden copies of its last token.
+PACKING_DEVICES = ("cuda",)
 
 
 class Tokens(NamedTuple):
@@ -47,7 +48,8 @@ class Panels:
 
 
 def packs(config: Config, device: torch.device) -> bool:
-    return device.type == "cuda" and uses_bf16(config, device) and can_pack(device, config.width // config.heads)
+    able = device.type in PACKING_DEVICES and uses_bf16(config, device)
+    return able and can_pack(device, config.width // config.heads)
 
 
 def prepared(panels: Panels, config: Config, device: torch.device, compiled: bool = False) -> Panels:

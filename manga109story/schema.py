@@ -74,6 +74,8 @@ class Character(Record):
 
 
 class Panel(Record):
+    model_config = ConfigDict(extra="allow")  # For a caption set's own fields.
+
     id: str
     """Manga109's frame id. Captions are keyed to it."""
     box: Box
@@ -116,6 +118,8 @@ class Origins(Record):
 
 class Page(Record):
     """One row of the dataset. Every box is [xmin, ymin, xmax, ymax] in the pixels of `image`."""
+
+    model_config = ConfigDict(extra="allow")  # For a caption set's own fields.
 
     id: str
     """Stable across rebuilds and machines. Safe as a file name, and free of dots."""

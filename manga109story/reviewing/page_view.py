@@ -54,7 +54,7 @@ class BookView:
     """Everything stored about one book, read once."""
 
     def __init__(self, workspace: Workspace, book: Book, names: list[str]) -> None:
-        self.title = book.title
+        self.workspace, self.title = workspace, book.title
         self.records = {record.id: record for record in workspace.records(book)}
         self.corrections = corrections.stored(workspace, book)
         self.captions = {name: caption_sets.stored(workspace, name, book) for name in names}
@@ -67,7 +67,7 @@ class BookView:
         if page_id not in self.records:
             raise UsageError(f"{self.title} has no page {page_id!r} in the latest build.")
         past = corrections.history(self.records[page_id], self.corrections)
-        page = self.named(corrections.applied(self.records[page_id], past))
+        page = self.named(corrections.applied(self.records[page_id], past, self.workspace))
         marks, columns = _page_marks(page, past), []
         for name, stored in self.captions.items():
             caption = rows.caption_of(page, name, stored)

@@ -1,18 +1,19 @@
 """Finding the books in what the user names: folders, archives and `hf://` paths."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from manga109story.errors import Damaged, Manga109StoryError
-from manga109story.sources import manga109, own, shelves
+from manga109story.sources import epub, manga109, mokuro, own, shelves, twins
+from manga109story.sources.containers import list_container
 from manga109story.sources.scan import Found
-from manga109story.sources.tree import ARCHIVES, File, Tree, folders, list_archive, list_folder, on_disk, split_suffix
+from manga109story.sources.tree import CONTAINERS, ZIPS, File, Tree, folders, list_folder, split_suffix
 from manga109story.storage import files, hub
 from manga109story.storage.files import tidy
 from manga109story.storage.images import is_image
 
-UNREAD = (".pdf", ".cbr", ".rar", ".7z", ".cb7", ".epub", ".heic", ".jxl", ".psd", *ARCHIVES)
-WHAT_TO_NAME = "Name Manga109's zip or folder, a folder of images, or a CBZ."
+UNREAD = (".heic", ".jxl", ".psd", *CONTAINERS)
+WHAT_TO_NAME = "Name Manga109's zip or folder, a folder of images, a comic archive, a PDF or an EPUB."
 IF_A_PAGE = "If it is a page, move it into its book's folder."
 
 
@@ -20,14 +21,18 @@ def discover(source: Path | str, dialog: Path | str | None = None) -> Found:
     """List the books of one source."""
     finder, path = _Finder(_dialogs(dialog) if dialog else None), _local(source)
     name = path.name if path.is_dir() else path.stem
-    ocr = path.with_name(f"{name}.mokuro")
     try:
-        finder.add(tidy(name), _list(path), on_disk(ocr) if ocr.is_file() else None, is_archive=path.is_file())
+        ocr = mokuro.beside(path.parent, name)
+        if path.is_dir():
+            finder.add_folder(tidy(name), list_folder(path), ocr)
+        else:
+            finder.add_container(tidy(name), path, ocr)
     except Damaged as cause:
         raise Manga109StoryError(f"{source}: {cause}. Nothing was changed. {WHAT_TO_NAME}") from None
     if not finder.found.books:
         causes = [*finder.found.failures, *finder.found.notes][:5]
         raise Manga109StoryError("\n".join([f"{source} holds no book. {WHAT_TO_NAME}", *causes]))
+    twins.one_for_each_title(finder.found)
     finder.found.books.sort(key=lambda book: book.title)
     return finder.found
 
@@ -42,7 +47,7 @@ def _local(source: Path | str) -> Path:
 
 
 def _list(path: Path) -> Tree:
-    return list_folder(path) if path.is_dir() else list_archive(path)
+    return list_folder(path) if path.is_dir() else list_container(path)
 
 
 def _dialogs(source: Path | str) -> dict[str, manga109.Named]:
@@ -60,32 +65,55 @@ class _Finder:
     dialogs: dict[str, manga109.Named] | None
     found: Found = field(default_factory=Found)
 
-    def add(self, title: str, tree: Tree, ocr: File | None, *, is_archive: bool) -> None:
-        """Add a source or an archive: a release, one book, or a shelf of books."""
-        is_shelf = not (is_archive or ocr or shelves.is_one_book(tree))
+    def add_folder(self, title: str, tree: Tree, ocr: File | None) -> None:
+        """Add a release, one book or a shelf of books, and the archives and documents in it."""
+        tree, notes = twins.without_twins(mokuro.with_joined_pages(tree))
+        self.found.notes += [f"{title}/{note}" for note in notes]
+        is_shelf = not (ocr or shelves.is_one_book(tree))
         tree = self._take_releases(title, tree)
-        if is_archive:
-            tree, thumbnails = shelves.without_zipped_folder(tree)
-            self.found.notes += [f"{title}/{name} was taken for a thumbnail, and not read." for name in thumbnails]
-        books = folders(tree) if is_shelf else {title: tree}
-        for name, inside in books.items():
-            if any(map(is_image, inside)):
-                beside = tree.get(f"{name}.mokuro") if is_shelf else ocr
-                self.found.books.append(own.own_book(name, inside, beside))
+        for name, inside in (folders(tree) if is_shelf else {title: tree}).items():
+            self._add_book(name, inside, tree.get(name + mokuro.SUFFIX) if is_shelf else ocr)
         for name in sorted(tree):
             stem, suffix = split_suffix(name)
-            if suffix in ARCHIVES and not is_archive:
-                self._add_archive(name, tree[name], tree.get(f"{stem}.mokuro"))
-            elif suffix in UNREAD:
-                self.found.notes.append(f"{title}/{name} was not read. Extract or convert it to images first.")
+            if suffix in CONTAINERS:
+                self._add_found(title, name, tree[name], tree.get(stem + mokuro.SUFFIX))
             elif is_shelf and "/" not in name and is_image(name):
                 self.found.notes.append(f"{title}/{name} lies beside books, and was not read. {IF_A_PAGE}")
+            else:
+                self._note_unread(title, name)
 
-    def _add_archive(self, name: str, file: File, ocr: File | None) -> None:
+    def add_container(self, title: str, path: Path, ocr: File | None) -> None:
+        """Add a release or one book."""
+        tree = list_container(path)
+        if path.suffix.lower() == ".epub":
+            self.found.books.append(own.own_book(title, tree, ocr, epub.read_spine(tree)))
+            return
+        tree, thumbnails = shelves.without_zipped_folder(self._take_releases(title, mokuro.with_joined_pages(tree)))
+        self.found.notes += [f"{title}/{name} was taken for a thumbnail, and not read." for name in thumbnails]
+        self._add_book(title, tree, ocr)
+        for name in sorted(tree):
+            self._note_unread(title, name)
+
+    def _add_book(self, title: str, tree: Tree, ocr: File | None) -> None:
+        if any(map(is_image, tree)):
+            self.found.books.append(own.own_book(title, tree, ocr))
+
+    def _add_found(self, where: str, name: str, file: File, ocr: File | None) -> None:
+        """A zip in a folder is meant as a book. A PDF or the like may be anything, so it never fails the build."""
+        (stem, suffix), books = split_suffix(name), self.found.books
+        before = len(books)
         try:
-            self.add(split_suffix(name)[0], list_archive(file.path), ocr, is_archive=True)
+            self.add_container(stem, Path(file.path), ocr)
         except Damaged as cause:
-            self.found.failures.append(f"{name}: {cause}. It was skipped.")
+            if suffix in ZIPS:
+                self.found.failures.append(f"{name}: {cause}. It was skipped.")
+            else:
+                self.found.notes.append(f"{where}/{name} was not read: {cause}.")
+        books[before:] = [replace(book, gives_way=suffix not in ZIPS) for book in books[before:]]
+
+    def _note_unread(self, where: str, name: str) -> None:
+        if name.lower().endswith(UNREAD):
+            self.found.notes.append(f"{where}/{name} was not read. Extract or convert it to images first.")
 
     def _take_releases(self, where: str, tree: Tree) -> Tree:
         """Add every Manga109 release in the tree, and return the rest."""

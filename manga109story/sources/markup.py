@@ -1,4 +1,4 @@
-"""The `book/pages/page` XML that Manga109 and Manga109Dialog share, read page by page if it is damaged."""
+"""The `book/pages/page` XML that Manga109 and Manga109Dialog share, read page by page if damaged, and other XML."""
 
 import re
 from contextlib import suppress
@@ -13,6 +13,7 @@ from manga109story.storage.files import MEGABYTE, decode
 Element = etree._Element
 
 MAX_XML = 32 * MEGABYTE  # A Manga109 book is under 1 MB.
+MAX_SMALL_XML = 4 * MEGABYTE  # An EPUB of 10,000 pages lists them in 3 MB.
 MAX_PAGES = 10_000  # It has about 100.
 MAX_NODES = 1_000_000  # Tags and attributes, of which it has about 40,000. Each takes 200 bytes of memory.
 # An editor that saves a file in another encoding leaves its declaration as it was, so that is dropped.
@@ -49,10 +50,7 @@ class Markup:
 
 
 def read_markup(file: File) -> Markup:
-    content = file.read(MAX_XML)
-    if not OTHER_ENCODING.match(content):
-        with suppress(Damaged):  # Bytes that are not text cost only their page.
-            content = DECLARATION.sub("", decode(content)).encode()
+    content = _content(file, MAX_XML)
     pages = content.count(b"<page") - 1  # One of them is <pages>.
     if pages > MAX_PAGES or content.count(b"<") + content.count(b"=") > MAX_NODES:
         raise Damaged(f"it is past the limit of {MAX_PAGES:,} pages or {MAX_NODES:,} tags and attributes")
@@ -71,6 +69,17 @@ def read_markup(file: File) -> Markup:
     return markup
 
 
+def read_xml(file: File, *, recover: bool = False) -> Element:
+    """A small XML file of any kind."""
+    try:
+        root = _parse(_content(file, MAX_SMALL_XML), recover=recover)
+    except etree.XMLSyntaxError as error:
+        raise Damaged(f"it is not well-formed XML ({error.msg})") from None
+    if root is None:
+        raise Damaged("it is not XML")
+    return root
+
+
 def attribute(element: Element, name: str) -> str:
     value = (element.get(name) or "").strip()
     if not value:
@@ -82,8 +91,18 @@ def label(element: Element) -> str:
     return f"{element.tag} {element.get('id')}" if element.get("id") else f"a {element.tag}"
 
 
-def _parse(content: bytes) -> Element:
-    parser = etree.XMLParser(resolve_entities=False, no_network=True, load_dtd=False, remove_comments=True)
+def _content(file: File, limit: int) -> bytes:
+    content = file.read(limit)
+    if not OTHER_ENCODING.match(content):
+        with suppress(Damaged):  # Bytes that are not text cost only their page.
+            content = DECLARATION.sub("", decode(content)).encode()
+    return content
+
+
+def _parse(content: bytes, *, recover: bool = False) -> Element:
+    parser = etree.XMLParser(
+        recover=recover, resolve_entities=False, no_network=True, load_dtd=False, remove_comments=True
+    )
     return etree.fromstring(content, parser)
 
 

@@ -1,17 +1,23 @@
 """Dialogue from the OCR files that mokuro writes, one for each folder or archive of pages."""
 
+import json
+import re
 import unicodedata
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
 
 from pydantic import BaseModel, Field, FiniteFloat, PositiveInt, ValidationError
 
 from manga109story.errors import Damaged, first_fault
 from manga109story.schema import Text
 from manga109story.sources.scan import MAX_MARKS, Marks
-from manga109story.sources.tree import File, split_suffix
+from manga109story.sources.tree import CONTAINERS, File, Tree, list_folder, on_disk, split_suffix
 from manga109story.storage.files import MEGABYTE, decode
 
 SUFFIX = ".mokuro"
 MAX_OCR = 16 * MEGABYTE  # A volume is about 1 MB.
+BY_PAGE = re.compile(r"(?P<place>(.*/)?)_ocr/(?P<volume>[^/]+)/(?P<page>.+\.json)")  # All that it wrote before 0.2.
 
 
 class _Block(BaseModel):
@@ -19,15 +25,58 @@ class _Block(BaseModel):
     lines: list[str] = Field(fail_fast=True)  # Or a long list of faults would fill the memory.
 
 
-class _OcrPage(BaseModel):
-    img_path: str
+class _Result(BaseModel):
     img_width: PositiveInt
     img_height: PositiveInt
     blocks: list[_Block] = Field(max_length=MAX_MARKS, fail_fast=True)
 
 
+class _OcrPage(_Result):
+    img_path: str
+
+
 class _Ocr(BaseModel):
     pages: list[_OcrPage] = Field(fail_fast=True)
+
+
+def beside(folder: Path, volume: str) -> File | None:
+    """The OCR of a volume that lies in this folder."""
+    whole, by_page = folder / f"{volume}{SUFFIX}", folder / "_ocr" / volume
+    if whole.is_file():
+        return on_disk(whole)
+    pages = (
+        {name: file for name, file in list_folder(by_page).items() if name.endswith(".json")}
+        if by_page.is_dir()
+        else {}
+    )
+    return _as_one_file(pages) if pages else None
+
+
+def with_joined_pages(tree: Tree) -> Tree:
+    """The tree with a mokuro file for each of its volumes that has only `_ocr/VOLUME/PAGE.json`."""
+    by_volume: dict[str, Tree] = {}
+    for name, file in tree.items():
+        if "_ocr/" in name and (found := BY_PAGE.fullmatch(name)):
+            by_volume.setdefault(found["place"] + found["volume"], {})[found["page"]] = file
+    if not by_volume:
+        return tree
+    present = {split_suffix(name)[0] if name.lower().endswith(CONTAINERS) else name for name in tree}
+    present |= {name[: slash.start()] for name in tree for slash in re.finditer("/", name)}
+    return {volume + SUFFIX: _as_one_file(pages) for volume, pages in by_volume.items() if volume in present} | tree
+
+
+def _as_one_file(pages: Tree) -> File:
+    files = [pages[name] for name in sorted(pages)]
+    stamp = tuple(number for file in files for number in file.stamp)
+    return File(sum(file.size for file in files), stamp, partial(_joined, pages), files[0].path)
+
+
+def _joined(pages: Tree, _size: int) -> bytes:
+    joined = []
+    for name, file in pages.items():
+        with suppress(Damaged, ValidationError):  # The build says how many pages the OCR covers.
+            joined.append(_Result.model_validate_json(decode(file.read(MAX_OCR))).model_dump() | {"img_path": name})
+    return json.dumps({"pages": joined}).encode()
 
 
 def read_ocr(file: File, images: set[str]) -> dict[str, Marks]:

@@ -1,16 +1,18 @@
 """A book of the user's own pages: the order of its images, and their dialogue."""
 
 import re
+from dataclasses import replace
 from functools import partial
 
 from natsort import natsorted, ns
 
 from manga109story.errors import Damaged
 from manga109story.schema import Origins
-from manga109story.sources import mokuro
+from manga109story.sources import comic_info, mokuro, tiff
+from manga109story.sources.epub import Spine
 from manga109story.sources.scan import Contents, Marks, Scan, SourceBook
 from manga109story.sources.shelves import has_pages
-from manga109story.sources.tree import ARCHIVES, File, Tree, split_suffix
+from manga109story.sources.tree import CONTAINERS, File, Tree, split_suffix
 from manga109story.storage.files import digest
 from manga109story.storage.images import is_image
 
@@ -19,23 +21,48 @@ DIGITS, POWERS = "〇一二三四五六七八九", {"十": 10, "百": 100}
 KANJI_NUMBER = re.compile(f"[{DIGITS}{''.join(POWERS)}]+(?=[話章巻回部])")
 
 
-def own_book(title: str, tree: Tree, ocr: File | None) -> SourceBook:
+def own_book(title: str, tree: Tree, ocr: File | None, spine: Spine | None = None) -> SourceBook:
     """`ocr` is the mokuro file beside the book. Others can lie inside it, beside a chapter or among the pages."""
-    images = {name: file for name, file in tree.items() if is_image(name)}
+    images = {name: tree[name] for name in (spine.images if spine else filter(is_image, tree))}
+    infos = {name: file for name, file in tree.items() if comic_info.is_comic_info(name)}
     named = {name: split_suffix(name) for name in sorted(tree)}
-    archives = {stem for stem, suffix in named.values() if suffix in ARCHIVES}  # Books of their own, with their OCR.
+    archives = {stem for stem, suffix in named.values() if suffix in CONTAINERS}  # Books of their own, with their OCR.
     ocrs = {
         f"{title}/{name}": tree[name]
         for name, (stem, suffix) in named.items()
         if suffix == mokuro.SUFFIX and stem not in archives
     }
     ocrs |= {title + mokuro.SUFFIX: ocr} if ocr else {}
-    stamp = digest({name: file.stamp for name, file in (images | ocrs).items()})
-    return SourceBook(title, LICENCE, stamp, len(images), partial(_read, title, images, ocrs))
+    stamp = digest({name: file.stamp for name, file in (images | ocrs | infos).items()}, spine)
+    return SourceBook(title, LICENCE, stamp, len(images), partial(_read, title, images, ocrs, infos, spine))
 
 
-def _read(title: str, images: Tree, ocrs: Tree) -> Contents:
+def _read(title: str, images: Tree, ocrs: Tree, infos: Tree, spine: Spine | None) -> Contents:
     contents = Contents()
+    dialogue = _dialogue(title, images, ocrs, contents)
+    scans = []
+    for name in images if spine else natsorted(sorted(images), key=_sort_key, alg=ns.IGNORECASE):
+        origins = Origins(panels="detected", texts="detected" if name in dialogue else None)
+        scan = Scan(name, images[name], dialogue.get(name, Marks()), origins)
+        scans.append(replace(scan, direction=spine.direction) if spine else scan)
+    for name in sorted(infos, key=len):  # A chapter's own comes after its book's, and so counts.
+        try:
+            scans = comic_info.applied(name, infos[name], scans, partial(_note, contents, f"{title}/{name}"))
+        except Damaged as cause:
+            _note(contents, f"{title}/{name}", f"{cause}. It was not used")
+    for scan in scans:
+        first, *later = tiff.pages(scan.file, scan.image).items()
+        contents.scans.append(replace(scan, image=first[1]))
+        without_ocr = replace(scan, marks=Marks(), origins=Origins(panels="detected"), left_out=None) if later else scan
+        contents.scans += [replace(without_ocr, file=name, image=file) for name, file in later]
+    return contents
+
+
+def _note(contents: Contents, path: str, words: str) -> None:
+    contents.notes.append(f"{path}: {words}.")
+
+
+def _dialogue(title: str, images: Tree, ocrs: Tree, contents: Contents) -> dict[str, Marks]:
     dialogue: dict[str, Marks] = {}
     for path, ocr in ocrs.items():
         try:
@@ -46,10 +73,7 @@ def _read(title: str, images: Tree, ocrs: Tree) -> Contents:
             contents.failures.append(f"{path}: {cause}. It was not used.")
     if dialogue and len(dialogue) < len(images):
         contents.notes.append(f"The OCR of {title} covers {len(dialogue)} of its {len(images)} images.")
-    for name in natsorted(sorted(images), key=_sort_key, alg=ns.IGNORECASE):
-        origins = Origins(panels="detected", texts="detected" if name in dialogue else None)
-        contents.scans.append(Scan(name, images[name], dialogue.get(name, Marks()), origins))
-    return contents
+    return dialogue
 
 
 def _folder_of(ocr: str, title: str, images: Tree) -> str:

@@ -28,6 +28,8 @@ class Scan:
     marks: Marks
     origins: Origins
     direction: Direction = "rtl"
+    left_out: str | None = None
+    """Why it is no page of the story, where its book says so."""
 
 
 class Count(NamedTuple):
@@ -62,6 +64,8 @@ class SourceBook:
     """Changes whenever anything that `read` depends on does."""
     images: int
     read: Callable[[], Contents]
+    gives_way: bool = False
+    """Whether it was found in a folder, in a format that people keep beside the same book's pages."""
 
 
 @dataclass

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from manga109story.sources.tree import ARCHIVES, Tree, folders, split_suffix
+from manga109story.sources.tree import CONTAINERS, ZIPS, Tree, folders, split_suffix
 from manga109story.storage.images import is_image
 
 CHAPTER = re.compile(
@@ -32,7 +32,9 @@ def is_one_book(tree: Tree) -> bool:
 def has_pages(tree: Tree) -> bool:
     """Whether the pictures directly in a folder are pages: alone there, many, or numbered and as many as in a book."""
     loose = _loose_pictures(tree)
-    books = [*_pictures_in_folders(tree).values(), *(SHORTEST_ARCHIVE for _ in _archives(tree))]
+    books = [*_pictures_in_folders(tree).values(), *(SHORTEST_ARCHIVE for _ in _named(tree, ZIPS))]
+    if not books and _named(tree, CONTAINERS):  # A PDF among a book's pages makes no shelf.
+        return any(_stem(name) != COVER for name in set(loose) - thumbnails(tree))
     if not loose or not books:
         return bool(loose)
     stems = [_stem(name) for name in set(loose) - thumbnails(tree)]
@@ -42,7 +44,7 @@ def has_pages(tree: Tree) -> bool:
 
 def thumbnails(tree: Tree) -> set[str]:
     """The pictures directly in a folder that stand for it, or for the folder or archive of their name."""
-    books = {name.lower() for name in _pictures_in_folders(tree)} | set(map(_stem, _archives(tree)))
+    books = {name.lower() for name in _pictures_in_folders(tree)} | set(map(_stem, _named(tree, CONTAINERS)))
     return {name for name in _loose_pictures(tree) if _stem(name) in books or _stem(name) in THUMBNAILS}
 
 
@@ -67,8 +69,8 @@ def _pictures_in_folders(tree: Tree) -> Counter[str]:
     return Counter(name.partition("/")[0] for name in tree if "/" in name and is_image(name))
 
 
-def _archives(tree: Tree) -> list[str]:
-    return [name for name in tree if name.lower().endswith(ARCHIVES)]
+def _named(tree: Tree, suffixes: tuple[str, ...]) -> list[str]:
+    return [name for name in tree if name.lower().endswith(suffixes)]
 
 
 def _stem(name: str) -> str:

@@ -1,22 +1,26 @@
-"""A folder or a zip as one flat listing. Nothing is unpacked, and no listed name ever becomes a path to write."""
+"""A folder or an archive as one flat listing. No listed name ever becomes a path to write."""
 
-import io
-import lzma
 import os
-import shutil
-import zipfile
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from manga109story.errors import Damaged
 from manga109story.storage.files import MEGABYTE, tidy
 from manga109story.workspace.folder import MARKER
 
-ARCHIVES = (".zip", ".cbz")
+ZIPS = (".zip", ".cbz")
+CONTAINERS = (
+    *ZIPS,
+    ".cbr",
+    ".rar",
+    ".cb7",
+    ".7z",
+    ".epub",
+    ".pdf",
+)  # Of several with one name, the first here is read.
 SYSTEM_FILES = {
     "__macosx",
     "thumbs.db",
@@ -29,10 +33,12 @@ SYSTEM_FILES = {
 MAX_DEPTH = 32  # Of folders. Manga109 has three.
 MAX_EXPANSION = 200  # JPEGs hardly shrink in a zip, bitmaps of line art to a thirtieth, and zeros to a thousandth.
 SMALL_ARCHIVE = 1024 * MEGABYTE  # Any archive may expand to this.
-READ_STEP = 64  # Bytes. This much bzip2 can expand to some 90 MB.
-OPEN_ARCHIVES = 8  # A shelf can hold more archives than a process may open, and books are read one after another.
-UTF8_NAME = 0x800  # The flag of a zip member whose name says that it is UTF-8.
-ZIP_FAULTS = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+MAX_PAGES = 10_000  # Of a PDF, an EPUB or a TIFF.
+OPEN_FILES = 2  # Of each kind. An open one can hold a whole book, and books are started one after another.
+
+Arguments = ParamSpec("Arguments")
+Opened = TypeVar("Opened")
+_caches: list[Any] = []
 
 
 class File(NamedTuple):
@@ -40,16 +46,18 @@ class File(NamedTuple):
     stamp: tuple[int, ...]
     """Changes whenever the content does, and costs no read."""
     content: Callable[[int], bytes]
-    """Reads the given number of bytes."""
+    """Reads the given number of bytes. It can be pickled."""
     path: Path | str
     """Where it, or the archive that holds it, lies on disk."""
+    in_order: bool = False
+    """Whether its archive must be unpacked as a whole, which only one process should do."""
 
     def read(self, limit: int) -> bytes:
         if self.size > limit:
             raise Damaged(f"it is larger than the limit of {limit // MEGABYTE} MB")
         try:
             return self.content(self.size)
-        except ZIP_FAULTS as error:
+        except OSError as error:
             raise Damaged(f"it cannot be read ({error})") from None
 
 
@@ -82,56 +90,48 @@ def on_disk(path: Path | str) -> File:
     return File(stat.st_size, (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns), partial(_read_file, path), path)
 
 
-def list_archive(path: Path | str) -> Tree:
-    """Every file in a zip. List and read them within `open_archives`."""
-    try:
-        members = _archive(path).infolist()
-    except ZIP_FAULTS as error:
-        raise Damaged(f"it is not a zip, or not a whole one ({error})") from None
-    expanded = sum(member.file_size for member in members)
-    if expanded > max(SMALL_ARCHIVE, MAX_EXPANSION * Path(path).stat().st_size):
-        raise Damaged(f"it expands to {expanded // MEGABYTE:,} MB, past the limit of {MAX_EXPANSION} times its size")
+def from_members(path: Path | str, members: Iterable[tuple[str, File]]) -> Tree:
+    """The tree of an archive, from its files under their stored names."""
     tree: Tree = {}
-    for member in members:
-        # The name's own bytes, read as in a folder: macOS writes UTF-8 without saying so.
-        stored = member.orig_filename.encode("utf-8" if member.flag_bits & UTF8_NAME else "cp437")
-        name = stored.decode(errors="surrogateescape").replace("\\", "/")
+    expanded, most = 0, max(SMALL_ARCHIVE, MAX_EXPANSION * Path(path).stat().st_size)
+    for stored, file in members:
+        if (expanded := expanded + file.size) > most:
+            raise Damaged(f"it expands past the limit of {MAX_EXPANSION} times its size")
+        name = stored.replace("\\", "/")
         parts = [part for part in PurePosixPath(name).parts if part != "/"]
         if parts and not name.endswith("/") and not any(map(_is_system_file, parts)):
             _check_depth(listed := "/".join(parts))
-            stamp = (member.file_size, member.CRC)
-            tree[tidy(listed)] = File(member.file_size, stamp, partial(_read_member, path, member), path)
+            tree[tidy(listed)] = file
     return tree
+
+
+def stored_names(names: list[bytes]) -> list[str]:
+    """An archive's names that state no encoding. macOS writes UTF-8, and Japanese Windows Shift JIS."""
+    for encoding in ("utf-8", "cp932"):
+        with suppress(UnicodeDecodeError):
+            return [name.decode(encoding) for name in names]
+    return [name.decode(errors="surrogateescape") for name in names]
+
+
+def kept_open(opener: Callable[Arguments, Opened]) -> Callable[Arguments, Opened]:
+    """Keep what a function opens until `open_archives` ends. Pass it the file's stamp, as a worker outlives a build."""
+    _caches.append(lru_cache(OPEN_FILES)(opener))
+    return _caches[-1]
 
 
 @contextmanager
 def open_archives() -> Iterator[None]:
-    """Archives stay open between reads, until this block ends."""
+    """List and read archives within this block. They stay open between reads."""
     try:
         yield
     finally:
-        _archive.cache_clear()
-
-
-@lru_cache(OPEN_ARCHIVES)
-def _archive(path: Path | str) -> zipfile.ZipFile:
-    """It closes itself once it has left the cache and none of its members is open."""
-    return zipfile.ZipFile(path)
+        for cache in _caches:
+            cache.cache_clear()
 
 
 def _read_file(path: Path | str, size: int) -> bytes:
     with Path(path).open("rb") as file:
         return file.read(size)
-
-
-def _read_member(path: Path | str, member: zipfile.ZipInfo, size: int) -> bytes:
-    with _archive(path).open(member) as file:
-        if member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            return file.read(size)
-        # zipfile expands all the bzip2 or LZMA that it takes in, whatever size the member claims to have.
-        file.MIN_READ_SIZE = READ_STEP  # type: ignore[attr-defined]
-        shutil.copyfileobj(file, content := io.BytesIO(), READ_STEP)
-        return content.getvalue()
 
 
 def _check_depth(name: str) -> None:

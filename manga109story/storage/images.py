@@ -3,6 +3,8 @@
 import io
 import re
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import cv2
@@ -28,6 +30,7 @@ FORMATS = {
 MAX_BYTES = 256 * MEGABYTE
 MAX_PIXELS = 80_000_000  # A B4 spread scanned at 600 dpi has 52 million.
 MAX_SIDE = 65_500  # JPEG's own limit.
+TOO_LARGE = f"it is past the limit of {MAX_PIXELS:,} pixels, or {MAX_SIDE:,} on a side"
 CAMERA_DATA = ("exif", "xmp")
 LOST_PIXELS = re.compile("premature end|bad Huffman|instead of RST", re.IGNORECASE)  # libjpeg's words
 
@@ -45,22 +48,43 @@ def is_image(name: str) -> bool:
 
 
 def decode(content: bytes) -> Decoded:
-    try:
+    with decoding():
         image = Image.open(io.BytesIO(content), formats=sorted(set(FORMATS.values())))
-        if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE:
-            raise Image.DecompressionBombError
+        check_size(*image.size)
         pixels = _checked_jpeg(content) if image.format == "JPEG" else None
         if pixels is not None and image.mode != "CMYK" and not _is_turned(image):
             return Decoded(content, pixels, is_plain=image.mode == "RGB" and image.info.keys().isdisjoint(CAMERA_DATA))
-        image.load()
-        if _is_turned(image):
-            ImageOps.exif_transpose(image, in_place=True)
-        return Decoded(content, _opaque(image), is_plain=False)
+        return Decoded(content, pixels_of(image), is_plain=False)
+
+
+def pixels_of(image: Image.Image) -> np.ndarray:
+    """Upright and opaque, in OpenCV's order of colours."""
+    image.load()
+    if _is_turned(image):
+        ImageOps.exif_transpose(image, in_place=True)
+    return _opaque(image)
+
+
+def as_bitmap(pixels: np.ndarray) -> bytes:
+    """An image file that loses nothing, and has the same bytes on every machine."""
+    return cv2.imencode(".bmp", pixels)[1].tobytes()
+
+
+def check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
+        raise Damaged(TOO_LARGE)
+
+
+@contextmanager
+def decoding() -> Iterator[None]:
+    """Turn Pillow's errors into `Damaged`."""
+    try:
+        yield
     except Image.DecompressionBombError:
-        raise Damaged(f"it is past the limit of {MAX_PIXELS:,} pixels, or {MAX_SIDE:,} on a side") from None
+        raise Damaged(TOO_LARGE) from None
     except Image.UnidentifiedImageError:
         raise Damaged("it is not an image") from None
-    except (OSError, SyntaxError, ValueError, RuntimeError, EOFError, struct.error) as error:
+    except (OSError, SyntaxError, ValueError, TypeError, RuntimeError, EOFError, struct.error) as error:
         raise Damaged(f"the image is damaged ({error})") from None
 
 

@@ -2,14 +2,13 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable
-from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from manga109story.building.account import Account
-from manga109story.building.pages import Outcome, PageMaker
+from manga109story.building.excerpt import WorkedPages
+from manga109story.building.pages import Outcome
 from manga109story.errors import Manga109StoryError
 from manga109story.schema import Direction, Page, Record
 from manga109story.sources.scan import Count, Scan, SourceBook
@@ -18,7 +17,11 @@ from manga109story.storage.code import code_digest
 from manga109story.workspace import pictures
 from manga109story.workspace.folder import Workspace, load
 
-CODE = (__name__, "manga109story.building.annotators", "manga109story.sources.discover")
+CODE = (__name__, "manga109story.building.task", "manga109story.sources.discover")
+SAYS_LEFT_TO_RIGHT = (
+    "Books whose ComicInfo.xml or EPUB says so are read left to right. --no-left-to-right overrides it."
+)
+STAYS = "keeps its row, since it is captioned or corrected. Exclude it in `review` to leave it out."
 
 
 class BuiltBook(Record):
@@ -49,41 +52,60 @@ def finished(workspace: Workspace, marker: Path) -> BuiltBook | None:
     return None
 
 
-def build_book(
-    book: SourceBook, direction: Direction, make: PageMaker, pool: Executor, advance: Callable[[int], None]
-) -> BuiltBook:
-    workspace, contents = make.workspace, book.read()
-    account, failures = Account(), list(contents.failures)
-    for reason, held in contents.skipped:
-        account = account.plus(Account(read=held, left_out={reason: held}))
-    advance(book.images - len(contents.scans))
-    scans = [scan if scan.marks.frames is not None else replace(scan, direction=direction) for scan in contents.scans]
-    lines, needed, results = [], [], []
-    signs: dict[str, pictures.Signs] = {}
-    before = 0  # Printed pages, also those that gave no row.
-    for scan, outcome in zip(scans, pool.map(make, scans, _names(scans)), strict=True):
-        account = account.plus(_account(scan, outcome))
-        failures += [outcome.failure] if outcome.failure else []
-        results += [outcome.results] if outcome.results else []
-        before = max(before, _pages_before(scan))
-        lines += [page.model_dump_json() + "\n" for page in _numbered(outcome.pages, before)]
-        before += max(outcome.size, len(outcome.pages))
-        needed += [name for page in outcome.pages for name in (page.image, page.bubble_mask)]
-        signs |= outcome.signs
-        advance(1)
-    records = workspace.store("records", "".join(lines).encode(), ".jsonl")
-    pictures.save(workspace, records, signs)
-    needed += [records, pictures.path(workspace, records).relative_to(workspace.root).as_posix()]
-    return BuiltBook(
-        records=records,
-        rows=len(lines),
-        stamps={name: _stamp(workspace, name) for name in needed},
-        results=results,
-        detected=any(scan.marks.frames is None for scan in scans),
-        account=account,
-        notes=contents.notes,
-        failures=failures,
-    )
+class OpenBook:
+    """A book whose scans are being worked on, in any order."""
+
+    def __init__(self, source: SourceBook, direction: Direction | None) -> None:
+        """`direction` is the user's, which goes before the book's own."""
+        self.title, self._contents = source.title, source.read()
+        self.scans = [
+            replace(scan, direction=direction) if direction and scan.marks.frames is None else scan
+            for scan in self._contents.scans
+        ]
+        self.names = _names(self.scans)
+        self.outcomes: dict[int, Outcome] = {}
+        if not direction and any(scan.direction == "ltr" for scan in self.scans):
+            self._contents.notes.append(SAYS_LEFT_TO_RIGHT)
+
+    @property
+    def is_done(self) -> bool:
+        return len(self.outcomes) == len(self.scans)
+
+    def save(self, workspace: Workspace, worked: WorkedPages) -> BuiltBook:
+        account, failures, notes = Account(), list(self._contents.failures), list(self._contents.notes)
+        for reason, held in self._contents.skipped:
+            account = account.plus(Account(read=held, left_out={reason: held}))
+        lines, needed, results = [], [], []
+        signs: dict[str, pictures.Signs] = {}
+        before = 0  # Printed pages, also those that gave no row.
+        for index, scan in enumerate(self.scans):
+            outcome = self.outcomes[index]
+            failures += [outcome.failure] if outcome.failure else []
+            results += [outcome.results] if outcome.results else []
+            before = max(before, _pages_before(scan))
+            pages, counted = _numbered(outcome.pages, before), _account(scan, outcome)
+            before += max(outcome.size, len(outcome.pages))
+            if scan.left_out and any(worked.matching([*outcome.signs[page.id], page.image]) for page in pages):
+                notes.append(f"{self.title}/{scan.file} ({scan.left_out}) {STAYS}")
+            elif scan.left_out:
+                pages, counted = [], Account(read=counted.read, left_out={scan.left_out: counted.read})
+            account = account.plus(counted)
+            lines += [page.model_dump_json() + "\n" for page in pages]
+            needed += [name for page in pages for name in (page.image, page.bubble_mask)]
+            signs |= {page.id: outcome.signs[page.id] for page in pages}
+        records = workspace.store("records", "".join(lines).encode(), ".jsonl")
+        pictures.save(workspace, records, signs)
+        needed += [records, pictures.path(workspace, records).relative_to(workspace.root).as_posix()]
+        return BuiltBook(
+            records=records,
+            rows=len(lines),
+            stamps={name: _stamp(workspace, name) for name in needed},
+            results=results,
+            detected=any(scan.marks.frames is None for scan in self.scans),
+            account=account,
+            notes=notes,
+            failures=failures,
+        )
 
 
 def _pages_before(scan: Scan) -> int:

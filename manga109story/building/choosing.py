@@ -8,6 +8,7 @@ from typing import Any
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.sources.discover import WHAT_TO_NAME, discover
 from manga109story.sources.scan import Found
+from manga109story.sources.twins import one_for_each_title
 from manga109story.storage import files, hub
 from manga109story.storage.files import slug
 from manga109story.workspace.choices import BookChoices, Choices, Options, real_path, stored_path
@@ -64,19 +65,20 @@ class Plan:
         """The books of all sources, by title."""
         advice = f"Name it with --dialog, or pass --dialog {NONE}"
         dialog = self.dialog and (self.asked.dialog or self._still_there(self.dialog, advice))
-        found, seen = Found(), set()
+        found, source_of = Found(), {}
         for stored, source in self.sources.items():
             some = discover(source, dialog)
-            for book in some.books:
-                if slug(book.title).lower() in seen:
-                    raise Manga109StoryError(
-                        f"Two books are titled {book.title!r}. Rename one, or leave one source out."
-                    )
-                seen.add(slug(book.title).lower())
-                self.source_of[slug(book.title)] = stored
+            source_of |= dict.fromkeys(some.books, stored)
             found.books += some.books
             found.notes += some.notes
             found.failures += some.failures
+        one_for_each_title(found)
+        seen = set()
+        for book in found.books:
+            if slug(book.title).lower() in seen:
+                raise Manga109StoryError(f"Two books are titled {book.title!r}. Rename one, or leave one source out.")
+            seen.add(slug(book.title).lower())
+            self.source_of[slug(book.title)] = source_of[book]
         found.books.sort(key=lambda book: book.title)
         return found
 

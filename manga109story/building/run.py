@@ -1,20 +1,18 @@
 """The `build` command."""
 
-import os
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from functools import cache, reduce
+from collections.abc import Sequence
+from contextlib import ExitStack, nullcontext
+from functools import cache, partial, reduce
 from pathlib import Path
 
-import cv2
 import tyro
 
 from manga109story.annotate.detector import Detector
-from manga109story.building import earlier_books, notes, splits
+from manga109story.building import earlier_books, notes, pools, splits
 from manga109story.building.account import Account, BuildReport
 from manga109story.building.builder import Builder, Built
 from manga109story.building.choosing import Asked, Plan
+from manga109story.building.cluster import connected
 from manga109story.building.following import has_new_work
 from manga109story.casting.dictionary import name_characters
 from manga109story.cli.progress import progress
@@ -28,8 +26,6 @@ from manga109story.workspace import choices
 from manga109story.workspace.choices import BookChoices, Choices
 from manga109story.workspace.folder import MARKER, Book, Workspace, WorkspaceOption
 
-MOST_WORKERS = 8  # By default. OpenCV and Pillow release the GIL, but the rest keeps more threads waiting.
-
 
 def build(
     *sources: tyro.conf.Positional[Path | str],
@@ -42,6 +38,7 @@ def build(
     ocr: bool | None = None,
     detect_again: bool = False,
     workers: int | None = None,
+    cluster: str | None = None,
     workspace: WorkspaceOption = None,
 ) -> BuildReport:
     """Build the dataset, and make it load in the current folder.
@@ -49,20 +46,24 @@ def build(
     Each book keeps its split and its options until you change them.
 
     Args:
-        sources: Manga109's zip, folder or hf:// path; a folder of images or of books; CBZ or zip files. The dataset is
-            exactly these. Without any, it is built from the last build's.
+        sources: Manga109's zip, folder or hf:// path; a folder of images or of books; CBZ, CBR, CB7, PDF or EPUB files.
+            The dataset is exactly these. Without any, it is built from the last build's.
         add: Sources to build besides the last build's.
         dialog: Manga109Dialog's folder, if the release does not hold it. `none` takes it back.
         test_books: The whole test split. At first it is MagicStarGakuin, or else the last of several books by title.
         validation_books: The whole validation split. At first there is none.
-        left_to_right: Read the named sources as Western comics. Manga109 is always read right to left.
+        left_to_right: Read the named sources as Western comics, or not, whatever their ComicInfo.xml or EPUB says.
+            Manga109 is always read right to left.
         detector: A transformers object-detection checkpoint for the named sources. `none` takes it back.
         ocr: Read the texts of pages that have no other source for them. It is on at first.
         detect_again: Detect panels also on pages that are captioned or corrected, which otherwise keep theirs.
-        workers: How many images to work on at once. Otherwise one for each core, up to 8.
+        workers: How many images to work on at once. Otherwise one for each core.
+        cluster: The address of a Dask scheduler, whose workers share this machine's disk and then do the work.
     """
     if workers is not None and workers < 1:
         raise UsageError("--workers must be at least 1.")
+    if workers is not None and cluster is not None:
+        raise UsageError("--cluster uses all of its workers. Leave out --workers.")
     loader.check_linkable(Path.cwd())
     asked = Asked(sources, [add] if isinstance(add, str | Path) else add, dialog, left_to_right, detector, ocr)
     detectors = cache(Detector)
@@ -72,7 +73,7 @@ def build(
             until_published.enter_context(Workspace.open(root).locked())
         last_build = Workspace(root).books() if Workspace(root).manifest.exists() else []
         plan = Plan(root, asked, earlier_books.remembered(Workspace(root), last_build))
-        with open_archives():
+        with open_archives(), nullcontext() if cluster is None else connected(cluster) as remote:
             found = plan.discover()
             titles = [book.title for book in found.books]
             named = splits.named(titles, test=test_books, validation=validation_books)
@@ -80,10 +81,11 @@ def build(
                 detectors(plan.detector)  # A wrong name is refused before a workspace is made.
             space = Workspace.open(root, create=True)
             until_published.enter_context(space.locked())
-            with _pool(workers) as pool, progress("Building", sum(book.images for book in found.books)) as advance:
+            pool = (lambda *_: remote.pool(space)) if remote else partial(pools.local, workers)
+            with progress("Building", sum(book.images for book in found.books)) as advance:
                 earlier = earlier_books.EarlierBooks(space, plan.remembered, last_build, titles)
-                builder = Builder(space, plan, last_build, earlier, detect_again, detectors, pool, advance)
-                built = [builder.build(source) for source in found.books]
+                builder = Builder(space, plan, last_build, earlier, detect_again, detectors, pool)
+                built = builder.build(found.books, advance)
         found.books.clear()  # Their listings take a kilobyte a file, which the tables can use next.
         account = _accounted(built, found)
         built = [each for each in built if each.book.pages]
@@ -143,16 +145,3 @@ def _split_and_remember(
         space, Choices(sources=list(plan.sources), dialog=plan.dialog, wants_tests=wants_tests, books=absent | now)
     )
     return [each.book.model_copy(update={"split": chosen[each.book.title]}) for each in built]
-
-
-@contextmanager
-def _pool(workers: int | None) -> Iterator[Executor]:
-    """Threads, so that a script needs no `__main__` guard and a killed build leaves no process behind."""
-    threads = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    pool = ThreadPoolExecutor(workers or min(os.cpu_count() or 1, MOST_WORKERS))
-    try:
-        yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
-        cv2.setNumThreads(threads)

@@ -32,7 +32,6 @@ def discover(source: Path | str, dialog: Path | str | None = None) -> Found:
     if not finder.found.books:
         causes = [*finder.found.failures, *finder.found.notes][:5]
         raise Manga109StoryError("\n".join([f"{source} holds no book. {WHAT_TO_NAME}", *causes]))
-    twins.one_for_each_title(finder.found)
     finder.found.books.sort(key=lambda book: book.title)
     return finder.found
 

@@ -56,7 +56,7 @@ class Contents:
     notes: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SourceBook:
     title: str
     licence: str

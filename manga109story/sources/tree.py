@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from manga109story.errors import Damaged
 from manga109story.storage.files import MEGABYTE, tidy
+from manga109story.storage.images import MAX_BYTES
 from manga109story.workspace.folder import MARKER
 
 ZIPS = (".zip", ".cbz")
@@ -34,7 +35,7 @@ MAX_DEPTH = 32  # Of folders. Manga109 has three.
 MAX_EXPANSION = 200  # JPEGs hardly shrink in a zip, bitmaps of line art to a thirtieth, and zeros to a thousandth.
 SMALL_ARCHIVE = 1024 * MEGABYTE  # Any archive may expand to this.
 MAX_PAGES = 10_000  # Of a PDF, an EPUB or a TIFF.
-OPEN_FILES = 2  # Of each kind. An open one can hold a whole book, and books are started one after another.
+OPEN_FILES = 4  # Of each kind. An open one can hold a whole book, and books are started one after another.
 
 Arguments = ParamSpec("Arguments")
 Opened = TypeVar("Opened")
@@ -59,6 +60,17 @@ class File(NamedTuple):
             return self.content(self.size)
         except OSError as error:
             raise Damaged(f"it cannot be read ({error})") from None
+
+    def portable(self) -> "File":
+        """For another process, which reads it from the disk unless it would have to unpack the whole archive."""
+        if not self.in_order:
+            return self
+        content: bytes | Damaged
+        try:
+            content = self.read(MAX_BYTES)
+        except Damaged as cause:
+            content = cause
+        return self._replace(content=partial(_given, content), in_order=False)
 
 
 Tree = dict[str, File]
@@ -127,6 +139,12 @@ def open_archives() -> Iterator[None]:
     finally:
         for cache in _caches:
             cache.cache_clear()
+
+
+def _given(content: bytes | Damaged, _size: int) -> bytes:
+    if isinstance(content, Damaged):
+        raise content
+    return content
 
 
 def _read_file(path: Path | str, size: int) -> bytes:

@@ -30,7 +30,6 @@ FORMATS = {
 MAX_BYTES = 256 * MEGABYTE
 MAX_PIXELS = 80_000_000  # A B4 spread scanned at 600 dpi has 52 million.
 MAX_SIDE = 65_500  # JPEG's own limit.
-TOO_LARGE = f"it is past the limit of {MAX_PIXELS:,} pixels, or {MAX_SIDE:,} on a side"
 CAMERA_DATA = ("exif", "xmp")
 LOST_PIXELS = re.compile("premature end|bad Huffman|instead of RST", re.IGNORECASE)  # libjpeg's words
 
@@ -72,7 +71,11 @@ def as_bitmap(pixels: np.ndarray) -> bytes:
 
 def check_size(width: int, height: int) -> None:
     if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
-        raise Damaged(TOO_LARGE)
+        raise _too_large()
+
+
+def _too_large() -> Damaged:
+    return Damaged(f"it is past the limit of {MAX_PIXELS:,} pixels, or {MAX_SIDE:,} on a side")
 
 
 @contextmanager
@@ -81,7 +84,7 @@ def decoding() -> Iterator[None]:
     try:
         yield
     except Image.DecompressionBombError:
-        raise Damaged(TOO_LARGE) from None
+        raise _too_large() from None
     except Image.UnidentifiedImageError:
         raise Damaged("it is not an image") from None
     except (OSError, SyntaxError, ValueError, TypeError, RuntimeError, EOFError, struct.error) as error:

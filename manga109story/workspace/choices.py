@@ -12,7 +12,8 @@ FILE = "choices.json"
 
 
 class Options(Record):
-    direction: Direction = "rtl"
+    direction: Direction | None = None
+    """None until the user says, so that the book's own files may."""
     detector: str | None = None
     ocr: bool = True
 

@@ -105,7 +105,7 @@ def report(books, page, tmp_path_factory):
         "ocr.mokuro: it is larger than the limit of 16 MB",
         "faults.mokuro: it is not a mokuro file",
         "member/a.jpg: it is larger than the limit of 256 MB",
-        "members.cbz: it expands to 2,000 MB, past the limit of 200 times its size",
+        "members.cbz: it expands past the limit of 200 times its size",
         "understated/a.jpg: it cannot be read",
         "deep.cbz: its folders are nested past the limit of 32",
         "Bytes.xml: it is larger than the limit of 32 MB",

@@ -235,6 +235,6 @@ def test_a_shelf_may_hold_more_archives_than_a_process_may_open(here):
 
 
 def test_a_folder_of_unread_formats_says_what_to_do(here):
-    Path("one.cbr").write_text("Rar!")
-    with pytest.raises(Manga109StoryError, match=r"one\.cbr was not read\. Extract"):
+    Path("one.heic").write_text("ftyp")
+    with pytest.raises(Manga109StoryError, match=r"one\.heic was not read\. Extract"):
         build(".")

@@ -1,0 +1,61 @@
+"""The few captioned or corrected pages that a worker needs for one scan, out of all that the workspace knows.
+
+Which they are shows only once the scan is decoded. So a worker is sent those of the scan's name and reports what it
+looked for. If that finds others, as after a rename, the scan is sent again with them. Its results are cached by then.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+
+from manga109story.building.following import Follower
+from manga109story.building.known_pages import Known, KnownPages
+
+
+class _Listed(KnownPages):
+    def __init__(self, pages: list[Known]) -> None:
+        self.by_key = {page.key: page for page in pages}
+        self.asked: set[str] = set()
+
+    def has_work(self, known: Known) -> bool:
+        return True
+
+    def matching(self, signs: Iterable[str]) -> list[Known]:
+        wanted = set(filter(None, signs))
+        self.asked |= wanted
+        return [page for page in self.by_key.values() if wanted & {*page.signs, page.scan}]
+
+
+class Excerpt(Follower):
+    """Keeps the cut and the panels of these pages, which are given oldest first."""
+
+    known: _Listed
+
+    def __init__(self, pages: list[Known], detect_again: bool) -> None:
+        self.known, self._detect_again, self.kept = _Listed(pages), detect_again, set()
+
+
+class WorkedPages:
+    """The build's side: it chooses the pages of each excerpt."""
+
+    def __init__(self, known: KnownPages) -> None:
+        self._known = known
+
+    def matching(self, signs: Iterable[str]) -> list[Known]:
+        return list(filter(self._known.has_work, self._known.matching(signs)))
+
+    def of_scan(self, name: str) -> list[Known]:
+        """`name` is what the ids of its pages start with."""
+        return self.matching(self._fingerprints.get(name, []))
+
+    def completed(self, sent: list[Known], asked: set[str]) -> list[Known] | None:
+        """The pages to send instead, or None if the worker had all that it looked for."""
+        needed = self.matching([*asked, *(page.key.fingerprint for page in sent)])
+        return needed if len(needed) > len(sent) else None
+
+    @cached_property
+    def _fingerprints(self) -> dict[str, list[str]]:
+        by_scan = defaultdict(list)
+        for key in self._known.by_key:
+            by_scan[key.page.rpartition("--")[0]].append(key.fingerprint)
+        return by_scan

@@ -8,16 +8,16 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from manga109story.annotate.lettering import cut
+from manga109story.annotate.lettering import cut, zoom_of
 from manga109story.annotate.outline import bounds
 from manga109story.geometry import Box, grow, shift
 
-HEIGHT = 1170  # Manga109's. On a larger page, lengths grow with it.
 LINE = 3  # The rim of the mask, which holds the bubble's line.
 INK = 40  # How far a letter's grey is from its ground's, at least.
 HALO = 4  # A letter's blurred edge, and the ripples that JPEG puts around it.
-GRAIN = 7  # A ground whose pixels differ from their neighbours by more than this is a screentone.
+GRAIN, QUIET = 5, 5  # In a screentone, pixels differ this much from their neighbours even in the quietest 5%.
 FLAT = 6  # A ground that varies by less than this is one colour.
+SAMPLE = 2000  # So many pixels are enough to tell a ground's colour.
 BLOCK, CONTEXT = 6, 3  # Screentone is copied in blocks, each chosen to match this much around it.
 SEARCH = 60  # How far from its place a block may be copied.
 
@@ -27,8 +27,7 @@ def blank_bubbles(pixels: np.ndarray, mask: np.ndarray, texts: Sequence[Box]) ->
 
     `texts` may be empty. They tell letters that touch a bubble's line from the line.
     """
-    page, (height, width) = pixels.copy(), mask.shape
-    zoom = max(1, min(height, 2 * width) / HEIGHT)
+    page, zoom = pixels.copy(), 1 / zoom_of(mask)
     for outline in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         room = grow(bounds(outline), 1)
         view, dx, dy = cut(page, room), -max(0, room[0]), -max(0, room[1])
@@ -36,7 +35,7 @@ def blank_bubbles(pixels: np.ndarray, mask: np.ndarray, texts: Sequence[Box]) ->
         cv2.drawContours(bubble, [outline], 0, 1, cv2.FILLED, offset=(dx, dy))
         for left, top, right, bottom in (shift(box, dx, dy) for box in texts):
             cv2.rectangle(written, (left, top), (right, bottom), 1, cv2.FILLED)
-        _blank(view, bubble & cut(mask > 0, room), written, zoom)
+        _blank(view, bubble & (cut(mask, room) > 0), written, zoom)
     return page
 
 
@@ -47,13 +46,16 @@ def _blank(view: np.ndarray, bubble: np.ndarray, written: np.ndarray, zoom: floa
         return
     grey = cv2.cvtColor(view, cv2.COLOR_BGR2GRAY)
     soft = cv2.GaussianBlur(grey, (0, 0), 1.5 * zoom)
-    margin = inside > written if (inside > written).sum() > inside.sum() / 4 else inside > 0
-    is_toned = np.percentile(cv2.absdiff(grey, soft)[margin], 25) > GRAIN
+    margin = inside > written
+    if margin.sum() < inside.sum() / 4:  # Too little to judge the ground by.
+        margin = inside > 0
+    grain = cv2.blur(cv2.absdiff(grey, soft), (5, 5))
+    is_toned = bool(np.percentile(grain[margin], QUIET) > GRAIN)
     seen = soft if is_toned else grey
     ink = (np.abs(seen.astype(np.int16) - np.median(seen[margin])) > INK).astype(np.uint8)
     drawn = _joined_to(ink & ~(written & inside), 1 - inside)
     letters = ((ink > drawn) | (written & is_toned)) & inside
-    hole = cv2.dilate(letters, _disc(HALO * zoom)) & inside > cv2.dilate(drawn, _disc(1))
+    hole = (cv2.dilate(letters, _disc(HALO * zoom)) & inside) > cv2.dilate(drawn, _disc(1))
     clean = (inside > hole) & (cv2.dilate(drawn, _disc(2 * zoom)) == 0)
     if not clean.any():
         clean = (inside > ink) if (inside > ink).any() else inside > 0
@@ -77,13 +79,14 @@ def _joined_to(ink: np.ndarray, outside: np.ndarray) -> np.ndarray:
 
 def _fill_smoothly(view: np.ndarray, hole: np.ndarray, clean: np.ndarray, is_toned: bool) -> None:
     """Fill with the ground's one colour, or else with the plane that fits its gradient best."""
-    ground = view[clean][:: 1 + clean.sum() // 2000]
+    rows, columns = (each[:: 1 + len(each) // SAMPLE] for each in np.nonzero(clean))
+    ground = view[rows, columns]
     low, middle, high = np.percentile(ground, (15, 50, 85), axis=0)
     if (high - low).max() < FLAT and not is_toned:
         view[hole] = middle
         return
-    known, wanted = (np.column_stack([*np.nonzero(mask), np.ones(mask.sum())]) for mask in (clean, hole))
-    plane = np.linalg.lstsq(known[:: 1 + clean.sum() // 2000], ground.astype(float), rcond=None)[0]
+    known, wanted = (np.column_stack([y, x, np.ones(len(x))]) for y, x in ((rows, columns), np.nonzero(hole)))
+    plane = np.linalg.lstsq(known, ground.astype(float), rcond=None)[0]
     view[hole] = np.clip(wanted @ plane, low, high).round()
 
 

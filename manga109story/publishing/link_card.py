@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,25 @@ from manga109story.publishing.coverage import Published
 from manga109story.publishing.tables import Table
 from manga109story.schema import Split
 from manga109story.storage import files
-from manga109story.workspace.folder import link_header
+from manga109story.workspace.folder import LINK, link_header
 
 # In a folder with no link, `datasets` serves the newest of its cache's manga109story/CONFIG/VERSION/HASH folders,
 # whichever build or workspace that was. It names VERSION by str() of the value below, whose slash puts our rows one
 # folder deeper. So that search fails, with an error that shows the description. Windows allows no colon in the name.
-VERSION = {"version_str": "0.0.0", "description": "/This folder has no link. Run `manga109story link` in it"}
+NO_LINK = "This folder has no link. Run `manga109story link` in it"
+VERSION = {"version_str": "0.0.0", "description": f"/{NO_LINK}"}
+
+
+def stop_cache_fallback() -> None:
+    """Make that search fail also for rows that were cached without `VERSION`, by putting an empty folder beside them.
+
+    The cache is found as `datasets` finds it, since importing that takes longer than a small build.
+    """
+    home = os.environ.get("HF_HOME") or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "huggingface")
+    cache = files.named(os.environ.get("HF_DATASETS_CACHE") or Path(home, "datasets"))
+    with suppress(OSError):  # A cache that is read-only or on a full disk must not stop a build.
+        for cached in list((cache / LINK.parent).glob("*/0.0.0")):
+            (cached / NO_LINK).mkdir(exist_ok=True)
 
 
 def config(name: str, paths: dict[Split, list[str]], *, default: bool) -> dict[str, Any]:

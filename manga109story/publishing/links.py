@@ -15,7 +15,7 @@ from urllib.parse import quote, unquote_to_bytes
 from manga109story.errors import Manga109StoryError
 from manga109story.publishing import settings
 from manga109story.publishing.coverage import Published
-from manga109story.publishing.link_card import card
+from manga109story.publishing.link_card import card, stop_cache_fallback
 from manga109story.publishing.tables import Table, reached_by
 from manga109story.storage import files
 from manga109story.workspace.folder import DEFAULT_NAME, LINK, Workspace, link_header, linked_workspace
@@ -55,6 +55,7 @@ def refresh(workspace: Workspace, published: Published) -> None:
         old.unlink()
     files.update(workspace.root / CARD, content)
     files.update(stamp, "")
+    stop_cache_fallback()
     for folder in _linked(workspace):
         if os.access(folder / LINK.parent, os.W_OK):
             _remember(workspace, folder)  # Format 1 knew every folder by its absolute path.

@@ -47,7 +47,13 @@ def remove(name: str, /, workspace: WorkspaceOption = None) -> str:
         if remembered["chosen"] == name:
             (aside / WAS_CHOSEN).touch()
         published = publish(space)
-    return f'Set "{name}" aside in {aside}. `manga109story restore {name}` brings it back.\n{published}'
+    lines = [f'Set "{name}" aside in {aside}. `manga109story restore {name}` brings it back.']
+    if any(aside.glob("batches/*.json")):
+        lines.append(
+            "It has an open batch, whose pages stay at the service until it is collected. "
+            f"To collect it, restore the set and run `manga109story caption {name}`."
+        )
+    return "\n".join([*lines, str(published)])
 
 
 def restore(name: str, /, workspace: WorkspaceOption = None) -> str:

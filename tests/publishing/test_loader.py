@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from datasets import Features, load_dataset
 
 import manga109story
 from manga109story import build, export, link, use
+from manga109story.captioning import batch_records
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.publishing.features import arrow_schema, features
 from manga109story.publishing.loader import publish
@@ -182,6 +184,31 @@ def test_a_folder_without_a_link_never_gets_cached_rows(workspace, here, monkeyp
     monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
     with pytest.raises(FileNotFoundError, match="This folder has no link"):
         load_dataset("manga109story", **options)
+
+
+@pytest.mark.parametrize("options", [{}, {"name": "annotations"}])
+def test_nor_does_it_get_the_rows_that_format_1_left_in_the_cache(workspace, here, monkeypatch, options):
+    monkeypatch.setenv("HF_DATASETS_CACHE", str(here / "cache"))
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", here / "cache")
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+    card = Path("manga109story/.huggingface.yaml")
+    card.write_text(re.sub(r',\s*"version": \{[^}]*\}', "", card.read_text("utf-8")), "utf-8")
+    load_dataset("manga109story")
+    (here / "notebooks").mkdir()
+    monkeypatch.chdir(here / "notebooks")
+    assert load_dataset("manga109story", **options)
+    cached = list(here.glob("cache/**/*.arrow"))
+    publish(workspace)
+    with pytest.raises(FileNotFoundError, match="This folder has no link"):
+        load_dataset("manga109story", **options)
+    assert all(path.exists() for path in cached)
+
+
+def test_removing_a_set_tells_of_its_open_batch(workspace):
+    for name in "done", "waiting":
+        write_set(name, 1)
+    batch_records.save(workspace, "waiting", batch_records.OpenBatch(base_url="", file="f", tickets=[], held=0))
+    assert ["open batch" in manga109story.remove(name) for name in ("done", "waiting")] == [False, True]
 
 
 def test_load_and_the_commands_find_the_workspace_from_any_folder_below(workspace, here, monkeypatch):

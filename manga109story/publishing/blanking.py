@@ -3,39 +3,42 @@
 Lengths are in the pixels of a page about 1,170 high.
 """
 
+import math
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
-from manga109story.annotate.lettering import cut, zoom_of
-from manga109story.annotate.outline import bounds
-from manga109story.geometry import Box, grow, shift
+from manga109story.annotate.lettering import LARGEST_GLYPH, cut, zoom_of
+from manga109story.geometry import Box, area, grow, share_inside, shift
 
 LINE = 3  # The rim of the mask, which holds the bubble's line.
-INK = 40  # How far a letter's grey is from its ground's, at least.
-HALO = 4  # A letter's blurred edge, and the ripples that JPEG puts around it.
+INK = 40  # How far a letter's colour is from its ground's, at least, in one channel.
+HALO, RIPPLES = 4, 7  # A letter's blurred edge, and how far JPEG's ripples show around it on a plain ground.
 GRAIN, QUIET = 5, 5  # In a screentone, pixels differ this much from their neighbours even in the quietest 5%.
+SOFT = 1.5  # The blur that turns a screentone into a grey.
 FLAT = 6  # A ground that varies by less than this is one colour.
 SAMPLE = 2000  # So many pixels are enough to tell a ground's colour.
-BLOCK, CONTEXT = 6, 3  # Screentone is copied in blocks, each chosen to match this much around it.
+BLOCK, CONTEXT = 6, 4  # Screentone is copied in blocks, each chosen to match this much around it.
 SEARCH = 60  # How far from its place a block may be copied.
 
 
-def blank_bubbles(pixels: np.ndarray, mask: np.ndarray, texts: Sequence[Box]) -> np.ndarray:
+def blank_bubbles(pixels: np.ndarray, mask: np.ndarray, bubbles: Sequence[Box], texts: Sequence[Box]) -> np.ndarray:
     """A copy of a colour page without the lettering that lies in `mask`.
 
-    `texts` may be empty. They tell letters that touch a bubble's line from the line.
+    Each bubble is taken alone, since two that touch may differ in colour. `texts` may be empty. They tell letters that
+    touch a bubble's line from the line, and lettering from a drawing.
     """
     page, zoom = pixels.copy(), 1 / zoom_of(mask)
-    for outline in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
-        room = grow(bounds(outline), 1)
-        view, dx, dy = cut(page, room), -max(0, room[0]), -max(0, room[1])
-        bubble, written = np.zeros((2, *view.shape[:2]), np.uint8)
-        cv2.drawContours(bubble, [outline], 0, 1, cv2.FILLED, offset=(dx, dy))
-        for left, top, right, bottom in (shift(box, dx, dy) for box in texts):
-            cv2.rectangle(written, (left, top), (right, bottom), 1, cv2.FILLED)
-        _blank(view, bubble & (cut(mask, room) > 0), written, zoom)
+    holders = [max(bubbles, key=lambda box: (share_inside(text, box), -area(box)), default=None) for text in texts]
+    for box in bubbles:
+        view, dx, dy = cut(page, box), -max(0, box[0]), -max(0, box[1])
+        written = np.zeros(view.shape[:2], np.uint8)
+        for text, holder in zip(texts, holders, strict=True):
+            if holder == box:
+                cut(written, shift(text, dx, dy))[:] = 1
+        if view.size:
+            _blank(view, np.sign(cut(mask, box)), written, zoom)
     return page
 
 
@@ -45,17 +48,17 @@ def _blank(view: np.ndarray, bubble: np.ndarray, written: np.ndarray, zoom: floa
     if not inside.any():
         return
     grey = cv2.cvtColor(view, cv2.COLOR_BGR2GRAY)
-    soft = cv2.GaussianBlur(grey, (0, 0), 1.5 * zoom)
     margin = inside > written
     if margin.sum() < inside.sum() / 4:  # Too little to judge the ground by.
         margin = inside > 0
-    grain = cv2.blur(cv2.absdiff(grey, soft), (5, 5))
-    is_toned = bool(np.percentile(grain[margin], QUIET) > GRAIN)
-    seen = soft if is_toned else grey
-    ink = (np.abs(seen.astype(np.int16) - np.median(seen[margin])) > INK).astype(np.uint8)
-    drawn = _joined_to(ink & ~(written & inside), 1 - inside)
+    grain = cv2.blur(cv2.absdiff(grey, cv2.GaussianBlur(grey, (0, 0), SOFT * zoom)), (5, 5))
+    is_toned = bool(np.percentile(grain[_sample(margin)], QUIET) > GRAIN)
+    seen = cv2.GaussianBlur(view, (0, 0), SOFT * zoom) if is_toned else view
+    ground = np.median(seen[_sample(margin)], axis=0)
+    ink = (cv2.inRange(seen, ground - INK, ground + INK) == 0).astype(np.uint8)
+    drawn = _art(ink & ~(written & inside), inside, LARGEST_GLYPH * zoom if written.any() else math.inf)
     letters = ((ink > drawn) | (written & is_toned)) & inside
-    hole = (cv2.dilate(letters, _disc(HALO * zoom)) & inside) > cv2.dilate(drawn, _disc(1))
+    hole = (cv2.dilate(letters, _disc((HALO if is_toned else RIPPLES) * zoom)) & inside) > cv2.dilate(drawn, _disc(1))
     clean = (inside > hole) & (cv2.dilate(drawn, _disc(2 * zoom)) == 0)
     if not clean.any():
         clean = (inside > ink) if (inside > ink).any() else inside > 0
@@ -69,17 +72,25 @@ def _disc(radius: float) -> np.ndarray:
     return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
 
 
-def _joined_to(ink: np.ndarray, outside: np.ndarray) -> np.ndarray:
-    """The ink that reaches outside: the bubble's line, and art that overlaps the bubble."""
-    count, labels = cv2.connectedComponents(ink)
-    is_joined = np.zeros(count, np.uint8)
-    is_joined[labels[(ink & outside) > 0]] = 1
-    return is_joined[labels]
+def _sample(mask: np.ndarray) -> tuple[np.ndarray, ...]:
+    return tuple(places[:: 1 + len(places) // SAMPLE] for places in np.nonzero(mask))
+
+
+def _art(ink: np.ndarray, inside: np.ndarray, largest_letter: float) -> np.ndarray:
+    """The ink that stays: the bubble's line with what touches it, and a drawing in the bubble with what it encloses."""
+    count, labels, places, _ = cv2.connectedComponentsWithStats(ink)
+    stays = np.zeros(count, np.uint8)
+    stays[labels[ink > inside]] = 1
+    for label in np.flatnonzero(stays == 0)[1:]:  # The first is the ground.
+        left, top, width, height, _ = places[label]
+        if max(width, height) > largest_letter and min(width, height) > largest_letter / 2:
+            stays[labels[top : top + height, left : left + width]] = 1
+    return stays[labels] & ink
 
 
 def _fill_smoothly(view: np.ndarray, hole: np.ndarray, clean: np.ndarray, is_toned: bool) -> None:
     """Fill with the ground's one colour, or else with the plane that fits its gradient best."""
-    rows, columns = (each[:: 1 + len(each) // SAMPLE] for each in np.nonzero(clean))
+    rows, columns = _sample(clean)
     ground = view[rows, columns]
     low, middle, high = np.percentile(ground, (15, 50, 85), axis=0)
     if (high - low).max() < FLAT and not is_toned:

@@ -20,6 +20,7 @@ class Lettering(Record):
     """Where a page's lettering is to be erased."""
 
     mask: str
+    bubbles: tuple[Box, ...]
     texts: tuple[Box, ...]
 
 
@@ -69,7 +70,8 @@ def with_neighbours(outlines: Sequence[Panel], index: int) -> list[Panel]:
 
 
 def lettering(page: Page) -> Lettering:
-    return Lettering(mask=page.bubble_mask, texts=tuple(text.box for text in page.texts))
+    bubbles, texts = tuple(bubble.box for bubble in page.bubbles), tuple(text.box for text in page.texts)
+    return Lettering(mask=page.bubble_mask, bubbles=bubbles, texts=texts)
 
 
 @lru_cache(1)  # A page's crops are mostly asked for one after another.
@@ -82,4 +84,6 @@ def mask_pixels(workspace: Workspace, name: str) -> np.ndarray:
 @lru_cache(1)
 def _page_pixels(workspace: Workspace, name: str, blanked: Lettering | None) -> np.ndarray:
     pixels = images.decode(workspace.read(name)).pixels
-    return blank_bubbles(pixels, mask_pixels(workspace, blanked.mask), blanked.texts) if blanked else pixels
+    if blanked:
+        return blank_bubbles(pixels, mask_pixels(workspace, blanked.mask), blanked.bubbles, blanked.texts)
+    return pixels

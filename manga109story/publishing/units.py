@@ -39,8 +39,9 @@ class Source(NamedTuple):
     def lettering(self, page: Row) -> Lettering | None:
         if not self.blank_bubbles:
             return None
-        texts = [text["box"] for panel in page["panels"] for text in panel["texts"] or []]
-        return Lettering(mask=_stored_name(page["bubble_mask"]), texts=tuple(texts))
+        bubbles = tuple(bubble["box"] for bubble in page["bubbles"])
+        texts = tuple(text["box"] for panel in page["panels"] for text in panel["texts"] or [])
+        return Lettering(mask=_stored_name(page["bubble_mask"]), bubbles=bubbles, texts=texts)
 
 
 def panel_features(page: Row) -> Row:

@@ -45,7 +45,9 @@ def main(workspace: Path, /, books: Sequence[str] = ()) -> None:
     for page in pages:
         pixels, mask = decode(space.read(page.image)).pixels, mask_pixels(space, page.bubble_mask)
         with watch("blanking"):
-            blanked = blank_bubbles(pixels, mask, [text.box for text in page.texts])
+            blanked = blank_bubbles(
+                pixels, mask, [each.box for each in page.bubbles], [each.box for each in page.texts]
+            )
         before, after = (lettered(reader, each, mask, page) for each in (pixels, blanked))
         total += len(before | after)
         for index, words in after.items():

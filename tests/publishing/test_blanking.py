@@ -2,10 +2,11 @@ import cv2
 import numpy as np
 import pytest
 
+from manga109story.geometry import shift
 from manga109story.publishing.blanking import blank_bubbles
 
 Y, X = np.mgrid[:240, :320]
-CENTRE, RADII, TEXT = (160, 120), (130, 90), (75, 85, 250, 160)
+CENTRE, RADII, BUBBLE, TEXT = (160, 120), (130, 90), (29, 29, 292, 212), (75, 85, 250, 160)
 
 
 def dots(spacing, darkness):
@@ -44,7 +45,7 @@ def seen(page):
 @pytest.mark.parametrize("name", GROUNDS)
 def test_a_blanked_bubble_looks_as_it_did_before_it_was_lettered(name, texts):
     (page, mask), (empty, _) = drawn(*GROUNDS[name]), drawn(*GROUNDS[name], words=())
-    blanked = blank_bubbles(page, mask, texts)
+    blanked = blank_bubbles(page, mask, [BUBBLE], texts)
     assert np.abs(seen(page) - seen(empty)).max() > 60
     assert np.abs(seen(blanked) - seen(empty)).max() < 20
     assert blanked[90:155, 80:245].std() == pytest.approx(empty[90:155, 80:245].std(), rel=0.15, abs=1)
@@ -55,8 +56,24 @@ def test_letters_that_touch_the_line_go_and_art_that_reaches_in_stays():
     page, mask = drawn(*GROUNDS["paper"], words=())
     cv2.rectangle(page, (150, 0), (170, 70), (0, 0, 0), cv2.FILLED)  # A lock of hair.
     cv2.rectangle(page, (30, 118), (70, 122), (0, 0, 0), cv2.FILLED)  # A dash.
-    blanked = blank_bubbles(page, mask, [(32, 110, 80, 130)])
+    blanked = blank_bubbles(page, mask, [BUBBLE], [(32, 110, 80, 130)])
     assert (blanked[60, 160, 0], blanked[120, 50, 0], blanked[120, 30, 0]) == (0, 250, 0)
+
+
+def test_a_face_that_is_drawn_beside_the_text_stays():
+    face, mask = drawn(*GROUNDS["paper"], words=())
+    for centre, radius in ((200, 120), 55), ((180, 110), 4), ((220, 110), 4):
+        cv2.circle(face, centre, radius, (0, 0, 0), 2)
+    page = cv2.putText(face.copy(), "Hi", (70, 130), cv2.FONT_HERSHEY_SIMPLEX, 1, (0, 0, 0), 2)
+    assert np.array_equal(blank_bubbles(page, mask, [BUBBLE], [(65, 100, 110, 135)]), face)
+
+
+def test_bubbles_that_touch_each_keep_their_own_colour():
+    (white, mask), (orange, _) = drawn(*GROUNDS["paper"]), drawn(*GROUNDS["colour"])
+    page, mask = np.vstack([white[:205], orange[35:]]), np.vstack([mask[:205], mask[35:]])
+    blanked = blank_bubbles(page, mask, [BUBBLE, shift(BUBBLE, 0, 170)], [TEXT, shift(TEXT, 0, 170)])
+    assert (blanked[85:160, 75:250] == 250).all()
+    assert (blanked[255:330, 75:250] == (40, 170, 220)).all()
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -65,5 +82,6 @@ def test_any_mask_on_any_picture_changes_nothing_outside_it(seed):
     height, width = chance.integers(1, 90, 2)
     page = chance.integers(0, 256, (height, width, 3), np.uint8) // chance.choice([1, 40]).astype(np.uint8)
     mask = (cv2.blur(chance.random((height, width)), (15, 15)) > chance.choice([0, 0.5])).astype(np.uint8) * 255
-    blanked = blank_bubbles(page, mask, [tuple(chance.integers(-20, 100, 4).tolist()) for _ in range(seed % 4)])
+    boxes = [tuple(chance.integers(-20, 100, 4).tolist()) for _ in range(seed % 4)]
+    blanked = blank_bubbles(page, mask, [(0, 0, width, height), *boxes], boxes)
     assert np.array_equal(blanked[mask == 0], page[mask == 0])

@@ -93,6 +93,16 @@ def test_panels_are_linked_across_pages_but_not_across_a_missing_one(slanted):
     assert list(manga109story.load("some", "panel")["train"]["next"]) == [ids[1], None, ids[5], None]
 
 
+def test_a_sets_extra_fields_are_typed_columns_of_its_panels(slanted):
+    space, (page, *_) = slanted
+    fields = [{"name": "crowd", "per": "panel", "type": "integer"}, {"name": "mood", "per": "page"}]
+    values = {"panel_fields": {"a": {"crowd": 3}}, "page_fields": {"mood": "calm"}}
+    made_up.caption(space, "mine", page, settings={"fields": fields}, **values)
+    rows = manga109story.load("mine", "panel")["train"]
+    assert [(row["crowd"], row["mood"]) for row in rows] == [(3, "calm"), (None, "calm")]
+    assert rows.features["crowd"].dtype == "int32"
+
+
 def test_a_character_has_its_crops_and_names(slanted):
     aki, ben = manga109story.load(unit="character")["train"].select(range(2))
     assert (aki["name"], aki["character"], aki["body"].size, aki["face"].size) == ("Aki", "c1", (20, 30), (10, 8))

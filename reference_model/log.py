@@ -26,6 +26,7 @@ from reference_model.diffusion import losses
 from reference_model.encoders import Encoders
 from reference_model.memory import GIB
 from reference_model.optimizers import learning_rate
+from reference_model.processes import own_share
 from reference_model.runs import Header, Options
 from reference_model.sampling import Request, draw_canvases
 
@@ -73,13 +74,12 @@ class Log:
     @torch.no_grad()
     def add_validation(self, model: nn.Module, step: int) -> None:
         """The loss of the same pages under the same noise each time, with no caption dropped."""
-        if pages := min(self.stream.validation.pages, VALIDATION_PAGES):
-            rank, ranks = self.accelerator.process_index, self.accelerator.num_processes
+        if pages := list(islice(self.stream.validation.epoch(0), VALIDATION_PAGES)):
             total = torch.zeros((), device=self.encoders.device)
-            for page in islice(self.stream.validation.epoch(0), rank, pages, ranks):
+            for page in own_share(pages):
                 batch = collate([self.stream.load(page)], 0, self.encoders, dropout=0)
                 total += losses(model, self.stream.config, *batch).sum()
-            self.add(step, validation_loss=float(self.accelerator.reduce(total, "sum")) / pages)
+            self.add(step, validation_loss=float(self.accelerator.reduce(total, "sum")) / len(pages))
 
     def add_page(self, model: nn.Module, step: int) -> None:
         """Draw a page from the captions of `preview`."""

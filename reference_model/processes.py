@@ -34,9 +34,13 @@ def say(*notes: str) -> None:
         print(*notes, sep="\n", file=sys.stderr)
 
 
+def own_share(items: Sequence[Item]) -> Sequence[Item]:
+    return items[process().process_index :: process().num_processes]
+
+
 def spread(job: str, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Each process works on its share of the items, and gets the results of all of them, in order."""
-    own, done = range(process().process_index, len(items), process().num_processes), []
+    own, done = own_share(range(len(items))), []
     with progress(job, len(own)) as advance:
         for number in own:
             done.append((number, work(items[number])))

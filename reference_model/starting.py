@@ -3,6 +3,7 @@
 import copy
 import math
 from pathlib import Path
+from textwrap import shorten
 from typing import NamedTuple
 
 import torch
@@ -65,7 +66,7 @@ def _training_pages(stream: Stream) -> list[Outline]:
 def set_up(stream: Stream, header: Header, run: Path, options: Options) -> Start:
     if missing := set(options.log_with) - {str(each) for each in get_available_trackers()}:
         raise UsageError(f"accelerate has no tracker named {min(missing)!r} here. Check the name, and pip install it.")
-    sharing = DistributedDataParallelKwargs(broadcast_buffers=False, gradient_as_bucket_view=True)
+    sharing = DistributedDataParallelKwargs(gradient_as_bucket_view=True)
     trackers = [name for name in options.log_with if name != "tensorboard"] or None  # That is always written.
     accelerator = Accelerator(
         cpu=process().device.type == "cpu", kwargs_handlers=[sharing], log_with=trackers, project_dir=run / "logs"
@@ -134,6 +135,5 @@ def compile_blocks(model: Transformer, batch: Batch) -> None:
         raise
     except Exception as error:  # The compiler's errors share no narrower base.
         model.compiled = None
-        cause = str(error).strip().partition("\n")[0]
-        say(f"torch.compile failed here ({cause}), so the blocks run as they are, more slowly.")
+        say(f"torch.compile failed here ({shorten(str(error), 200)}), so the blocks run as they are, more slowly.")
     model.zero_grad()

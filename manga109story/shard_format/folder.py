@@ -4,7 +4,7 @@ A run may be reading the folder, so writing it again only adds tars and a manife
 The caller holds the folder's `LOCK`.
 """
 
-import io
+import hashlib
 import re
 import tarfile
 from collections.abc import Iterable, Mapping
@@ -14,7 +14,7 @@ from typing import Any
 
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.schema import SPLITS, Split
-from manga109story.shard_format import FORMAT, MANIFEST, Shard, ShardManifest, index, kept_name, read_manifest
+from manga109story.shard_format import FORMAT, MANIFEST, Shard, ShardManifest, Span, index, kept_name, read_manifest
 from manga109story.storage import files
 
 LOCK = ".lock"
@@ -22,7 +22,7 @@ TAR = re.compile(rf"({'|'.join(SPLITS)})-[0-9a-f]{{32}}\.tar")
 KEPT = re.compile(r"manifest-([0-9a-f]{32})\.json")
 # Not `*`, which would hide the user's own files in the folder from git too.
 IGNORED = ("/.gitignore", f"/{LOCK}", f"/.*{files.PARTIAL}", "/manifest*.json", *(f"/{each}-*.tar" for each in SPLITS))
-COPY_BYTES = 1 << 20  # A whole page in one write.
+END = bytes(2 * tarfile.BLOCKSIZE)  # Of a tar.
 ELSEWHERE = "Name a new or empty folder."
 
 
@@ -78,22 +78,29 @@ def tar_name(split: Split, key: str) -> str:
 
 
 def write_tar(folder: Path, split: Split, samples: Iterable[Mapping[str, Any]], key: str | None = None) -> Shard:
-    """Write WebDataset samples: a `__key__`, and bytes by extension. The same samples give the same bytes.
+    """Write WebDataset samples, which are a `__key__` and bytes by extension, and then their index.
 
-    The tar is named by its content, or by `key`, a `files.digest` of all that decides it. webdataset's own writer is
-    not used, because importing it imports torch.
+    The same samples give the same bytes. The tar is named by its content, or by `key`, a `files.digest` of all that
+    decides it. webdataset's own writer is not used, because importing it imports torch.
     """
+    entries, total = [], hashlib.sha256()
     with files.scratch(folder) as partial:
-        with partial.open("w+b") as file:
-            with tarfile.TarFile(fileobj=file, mode="w", copybufsize=COPY_BYTES) as tar:
-                for sample in samples:
-                    for extension in sorted(name for name in sample if not name.startswith("__")):
-                        _add(tar, f"{sample['__key__']}.{extension}", sample[extension])
-                entries = index.scan(file) if tar.offset else []
-                file.seek(tar.offset)
-                _add(tar, index.INDEX, index.ENTRIES.dump_json(entries))
-            span = index.find(file)
-        digest = files.sha256(partial)
+        with partial.open("wb") as file:
+
+            def write(content: bytes) -> Span:
+                total.update(content)
+                return Span(start=file.tell(), size=file.write(content), checksum=index.checksum(content))
+
+            for sample in samples:
+                names = sorted(name for name in sample if not name.startswith("__"))
+                members = (part for name in names for part in _member(f"{sample['__key__']}.{name}", sample[name]))
+                page = index.Outline.model_validate_json(sample["json"])
+                entries.append(index.Entry(page=page, span=write(b"".join(members))))
+            header, listed, padding = _member(index.INDEX, index.ENTRIES.dump_json(entries))
+            write(header)
+            span = write(listed)
+            write(padding + END)
+        digest = total.hexdigest()
         path = folder / tar_name(split, key or digest)
         # On NFS, replacing a file breaks those who have it open, even if the bytes are the same.
         if not (path.exists() and files.sha256(path) == digest):
@@ -102,10 +109,11 @@ def write_tar(folder: Path, split: Split, samples: Iterable[Mapping[str, Any]], 
     return Shard(file=path.name, pages=len(entries), digest=digest, index=span)
 
 
-def _add(tar: tarfile.TarFile, name: str, content: bytes) -> None:
+def _member(name: str, content: bytes) -> tuple[bytes, bytes, bytes]:
+    """A tar member's header, content and padding."""
     member = tarfile.TarInfo(name)  # Its time and owner are constants.
     member.size = len(content)
-    tar.addfile(member, io.BytesIO(content))
+    return member.tobuf(), content, bytes(-len(content) % tarfile.BLOCKSIZE)
 
 
 def commit(folder: Path, manifest: ShardManifest) -> Earlier:

@@ -48,7 +48,7 @@ def span_of(file: IO[bytes], start: int, size: int) -> Span:
 
 
 def scan(file: IO[bytes]) -> list[Entry]:
-    """Work out the index of a tar's samples."""
+    """Work out the index of a tar that has none."""
     file.seek(0)
     tar, entries = tarfile.TarFile(fileobj=file), []
     members = [member for member in tar if member.name != INDEX]

@@ -11,7 +11,7 @@ from manga109story.llm.options import ServerOptions, check_keywords
 from manga109story.stories import page_files
 from manga109story.stories.inputs import read_layout, read_scripts, read_text
 from manga109story.stories.page_files import Generated
-from manga109story.stories.splitting import Scene, speeches_of, split_story
+from manga109story.stories.splitting import Scene, paginate, speeches_of, split_story
 from manga109story.stories.typesetting import checked_font
 
 
@@ -79,6 +79,8 @@ def generate(
         scenes = scenes or split_story(story or "", len(boxes) if boxes else panels, ask)
     scenes = scenes if lettering else [Scene(scene.script) for scene in scenes]
     font = font_file if font else None
+    pages = ([scene.script for scene in page] for page in paginate(scenes))
+    generator.expect((page, boxes, page_seed) for page_seed, page in enumerate(pages, seed))
     generated = draw_story(
         generator, scenes, out, layout=boxes, seed=seed, font=font, save_panels=save_panels, story=story, llm=model
     )

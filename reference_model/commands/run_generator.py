@@ -1,12 +1,15 @@
 """A trained run as the `Generator` that the toolkit's stories and scores work with."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from manga109story.schema import Page
 from manga109story.stories.generator import Drawing
 from manga109story.stories.layouts import Layout
 from reference_model.pipeline import MangaDiffusion
+
+PAGES_A_PASS = {"cuda": 4}  # One page leaves a GPU partly idle. A CPU gains nothing from more.
+Asked = tuple[Sequence[str], Layout | None, int]  # The arguments of `draw`.
 
 
 class RunGenerator:
@@ -24,12 +27,25 @@ class RunGenerator:
         self.step, self.trained_on = self.pipeline.step, self.pipeline.captions.model_dump()
         self.size, self.sample_steps, self.guidance = config.size, config.sample_steps, config.guidance
         self.draws_whole_page, self.draws_in_boxes = config.draws_whole_page, config.draws_in_boxes
+        self._expected: list[Asked] = []
+        self._drawn: list[tuple[Asked, Drawing]] = []
+
+    def expect(self, pages: Iterable[Asked]) -> None:
+        """Say which calls of `draw` will come, so that it can draw several pages in one pass."""
+        self._expected = list(pages)
 
     def check(self, layout: Layout) -> None:
         self.pipeline.check([""] * len(layout), layout)
 
     def draw(self, scripts: Sequence[str], layout: Layout | None, seed: int) -> Drawing:
-        return self.pipeline.draw(scripts, layout=layout, seed=seed, steps=self.sample_steps, guidance=self.guidance)
+        asked: Asked = (scripts, layout, seed)
+        if not self._drawn or self._drawn[0][0] != asked:
+            coming = self._expected[self._expected.index(asked) :] if asked in self._expected else [asked]
+            coming = coming[: PAGES_A_PASS.get(self.pipeline.encoders.device.type, 1)]
+            pages, layouts, seeds = zip(*coming, strict=True)
+            drawings = self.pipeline.draw_pages(pages, seeds, layouts, steps=self.sample_steps, guidance=self.guidance)
+            self._drawn = list(zip(coming, drawings, strict=True))
+        return self._drawn.pop(0)[1]
 
     def redraw(self, drawing: Drawing, index: int, seed: int, steps: int, guidance: float) -> Drawing:
         return self.pipeline.redraw(drawing, index, seed=seed, steps=steps, guidance=guidance)

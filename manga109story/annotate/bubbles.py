@@ -1,5 +1,6 @@
 """Find the speech bubbles and narration boxes of a page."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 import cv2
@@ -7,15 +8,21 @@ import numpy as np
 
 from manga109story.annotate import draft
 from manga109story.annotate.annotator import Pixels
-from manga109story.annotate.lettering import Lettering, cut, find_lettering, resized, zoom_of
-from manga109story.annotate.outline import GAPS, PAPER, bounds, holds, trace_bubble
+from manga109story.annotate.lettering import Lettering, cut, find_dots, find_lettering, resized, zoom_of
+from manga109story.annotate.outline import GAPS, PAPER, Gaps, bounds, holds, trace_bubble
+from manga109story.annotate.snug import trace_snug
 from manga109story.geometry import Box, area, clip, grow, scale, share_inside
 from manga109story.schema import Bubble, Page
 
 DARK_TONE = 100  # Most tones are lighter than this, and print is darker.
 GLANCE = 0.75  # Lettering that annotators left out is found as well at this scale, in half the time.
 INSIDE = 0.4  # The share of a text that its bubble covers at least.
+PROSE = 0.4  # A frame around more of the page than this is no bubble.
 LINE = 2  # The width of a bubble's line, which counts as part of the bubble.
+# OCR reads a few letters into any eye, and katakana are sound effects. An empty text is a detector's box.
+SPEECH = re.compile(r"^$|.{4}|[ぁ-ゖ].|.[!?！？…]", re.DOTALL)
+
+Round = tuple[list[Lettering], Gaps]
 
 
 def add_bubbles(page: Page, pixels: Pixels) -> Page:
@@ -23,9 +30,15 @@ def add_bubbles(page: Page, pixels: Pixels) -> Page:
 
 
 def bubbles_of(page: Page, pixels: Pixels) -> tuple[list[Box], np.ndarray]:
-    texts, _ = page.contents()
-    boxes = None if texts is None else [text.box for text in texts]
-    return find_bubbles(pixels.grey, boxes, [panel.box for panel in page.panels])
+    texts, panels = page.contents()[0], [panel.box for panel in page.panels]
+    if texts is None or page.origins.texts != "detected":
+        return find_bubbles(pixels.colour, texts and [text.box for text in texts], panels)
+    return find_bubbles(pixels.colour, None, panels, [trusted(text.box, text.text) for text in texts])
+
+
+def trusted(box: Box, words: str) -> Lettering:
+    """A text that OCR read, as sure as its words make it."""
+    return Lettering(box, sure=bool(SPEECH.search(words)))
 
 
 def with_bubbles(page: Page, pixels: Pixels, boxes: Sequence[Box], mask: np.ndarray) -> Page:
@@ -46,20 +59,32 @@ def bubble_of(text: Box, boxes: Sequence[Box], mask: np.ndarray) -> int | None:
     return best if best is not None and covered(boxes[best]) > INSIDE else None
 
 
-def find_bubbles(grey: np.ndarray, texts: Sequence[Box] | None, panels: Sequence[Box]) -> tuple[list[Box], np.ndarray]:
+def find_bubbles(
+    image: np.ndarray, texts: Sequence[Box] | None, panels: Sequence[Box], read: Sequence[Lettering] = ()
+) -> tuple[list[Box], np.ndarray]:
     """One box for each bubble, and a page-sized mask that is 255 inside bubbles, lettering included.
 
     Args:
-        grey: The page, as uint8.
+        image: The page as uint8, in grey or in colour.
         texts: The annotated text boxes, or None when the source has no text annotation.
         panels: The panels' boxes.
+        read: What OCR found on a page without annotated texts.
     """
-    height, width = grey.shape
-    zoom = zoom_of(grey)
-    page = _whiten(resized(grey, zoom))
-    annotated = None if texts is None else [Lettering(box, sure=True) for box in _onto(page, texts, zoom)]
+    height, width = image.shape[:2]
+    zoom = zoom_of(image)
+    colour = resized(image, zoom)
+    page = _whiten(colour if colour.ndim == 2 else cv2.cvtColor(colour, cv2.COLOR_BGR2GRAY))
+    sure = [box for box, sure in read if sure] if texts is None else texts
+    given = [Lettering(box, sure=True) for box in _onto(page, sure, zoom)]
+    given += [Lettering(box, sure=False) for box in _onto(page, (box for box, sure in read if not sure), zoom)]
+    if texts is None and not read:
+        rounds: list[Round] = [
+            (_by_trust(find_lettering(page, PAPER) + _lettering_on_tone(page) + find_dots(page, PAPER)), GAPS)
+        ]
+    else:  # What annotators and OCR leave out is mostly sound effects, so it counts only inside a nearly closed line.
+        rounds = [(given, GAPS), (_by_trust(_glance(page) + (find_dots(page, PAPER) if read else [])), GAPS[:1])]
     mask, boxes, line = np.zeros((height, width), np.uint8), [], round(LINE / zoom)
-    for outline in _outlines(page, annotated, _onto(page, panels, zoom)):
+    for outline in _outlines(page, colour, rounds, _onto(page, panels, zoom)):
         points = ((outline + 0.5) / zoom).astype(np.int32)
         cv2.drawContours(mask, [points], 0, 255, cv2.FILLED)
         cv2.drawContours(mask, [points], 0, 255, 2 * line)
@@ -67,12 +92,8 @@ def find_bubbles(grey: np.ndarray, texts: Sequence[Box] | None, panels: Sequence
     return sorted(boxes), mask
 
 
-def _outlines(page: np.ndarray, annotated: list[Lettering] | None, panels: Sequence[Box]) -> list[np.ndarray]:
+def _outlines(page: np.ndarray, colour: np.ndarray, rounds: list[Round], panels: Sequence[Box]) -> list[np.ndarray]:
     """Try each block of lettering that no bubble holds yet, the most trusted first."""
-    found = find_lettering(page, PAPER) + _lettering_on_tone(page) if annotated is None else _glance(page)
-    found.sort(key=lambda block: (not block.sure, -area(block.box)))
-    # What annotators left out is mostly sound effects, so it counts only inside a nearly closed line.
-    rounds = [(found, GAPS)] if annotated is None else [(annotated, GAPS), (found, GAPS[:1])]
     whole = (0, 0, page.shape[1], page.shape[0])
     outlines: list[np.ndarray] = []
     for blocks, gaps in rounds:
@@ -80,7 +101,10 @@ def _outlines(page: np.ndarray, annotated: list[Lettering] | None, panels: Seque
             if any(holds(outline, block.box) for outline in outlines):
                 continue
             panel = min((panel for panel in panels if share_inside(block.box, panel) > 0.8), key=area, default=whole)
-            if (new := trace_bubble(page, block, blocks, panel, gaps if block.sure else ())) is not None:
+            new = trace_bubble(page, block, blocks, panel, gaps if block.sure else ())
+            if new is None and block.sure and gaps == GAPS:
+                new = trace_snug(colour, block.box, panel)
+            if new is not None and cv2.contourArea(new) < PROSE * page.size:
                 outlines = [old for old in outlines if not holds(new, bounds(old))] + [new]
     return outlines
 
@@ -104,6 +128,10 @@ def _onto(page: np.ndarray, boxes: Iterable[Box], zoom: float) -> list[Box]:
 def _glance(page: np.ndarray) -> list[Lettering]:
     blocks = find_lettering(cv2.resize(page, None, fx=GLANCE, fy=GLANCE), PAPER)
     return [Lettering(scale(box, 1 / GLANCE), sure) for box, sure in blocks]
+
+
+def _by_trust(blocks: list[Lettering]) -> list[Lettering]:
+    return sorted(blocks, key=lambda block: (not block.sure, -area(block.box)))
 
 
 def _lettering_on_tone(page: np.ndarray) -> list[Lettering]:

@@ -1,4 +1,4 @@
-"""Panels and bubbles from a transformers object-detection checkpoint, in place of the built-in rules."""
+"""Panels, bubbles, texts, faces and bodies from a transformers object-detection checkpoint."""
 
 import re
 import textwrap
@@ -12,19 +12,25 @@ from PIL import Image
 from manga109story.annotate import draft
 from manga109story.annotate.annotator import Annotator, Pixels
 from manga109story.annotate.bubbles import bubbles_of, with_bubbles
+from manga109story.annotate.ocr.texts import read_boxes, with_texts
 from manga109story.annotate.shapes import shapes_in
 from manga109story.errors import Manga109StoryError, UsageError
-from manga109story.geometry import Box, area, clip, iou
-from manga109story.schema import Page
+from manga109story.geometry import Box, area, clip, iou, share_inside
+from manga109story.schema import Character, Page
 from manga109story.storage.files import digest
 
-# Whole labels, in lower case and with their letters alone. `text_bubble` is the text inside a bubble, and is not here.
+# Whole labels, in lower case and with their letters alone. `text_bubble` is the text inside a bubble.
 LABELS = {
     "panels": re.compile(r"(comic|manga)?(panel|frame|koma)s?"),
     "bubbles": re.compile(r"(comic|manga)?(speech|thought|dialog|dialogue|word)?(bubble|balloon)s?"),
+    "texts": re.compile(r"(free)?texts?(bubble|free|block|box|region)?|dialog|dialogue"),
+    "faces": re.compile(r"(anime|character)?faces?"),
+    "bodies": re.compile(r"body|bodies|characters?|persons?|people"),
 }
 CONFIDENT = 0.5
 SAME_OBJECT = 0.8  # Boxes that overlap more are one thing found twice. Slanted neighbours overlap less.
+FACE_IN_BODY = 0.5
+ANYONE = "Others"  # Manga109's catch-all. A detector does not know who is who.
 LABELS_SHOWN, CAUSE_SHOWN = 20, 300
 
 
@@ -32,7 +38,7 @@ class Detector:
     """A checkpoint on the Hub or in a folder. Its own code, if it has any, is never run."""
 
     finds: frozenset[str]
-    """Which of "panels" and "bubbles" its labels cover."""
+    """Which kinds of `LABELS` its labels cover."""
     identity: str
     """A digest that changes when the checkpoint does."""
 
@@ -54,10 +60,35 @@ class Detector:
         self.identity = _identity(name)
         self._found: WeakKeyDictionary[Pixels, dict[str, list[Box]]] = WeakKeyDictionary()
 
-    def annotators(self) -> dict[str, Annotator]:
-        """One for each kind in `finds`."""
-        steps = {"panels": self._add_panels, "bubbles": self._add_bubbles}
-        return {kind: Annotator(steps[kind], self.identity) for kind in self.finds}
+    def annotators(self, ocr: bool = True) -> dict[str, Annotator]:
+        """Those of "texts", "panels", "bubbles" and "characters" that it can do. Without OCR, texts have no words."""
+        steps = {
+            "texts": self._add_texts if ocr else self._add_text_boxes,
+            "panels": self._add_panels,
+            "bubbles": self._add_bubbles,
+            "characters": self._add_characters,
+        }
+        kinds = {"characters" if kind in ("faces", "bodies") else kind for kind in self.finds}
+        return {kind: Annotator(steps[kind], self.identity, ignores=("direction",)) for kind in kinds}
+
+    def _add_texts(self, page: Page, pixels: Pixels) -> Page:
+        if page.contents()[0] is not None:
+            return page
+        boxes = self._boxes(pixels)["texts"]
+        return with_texts(page, zip(boxes, read_boxes(pixels.colour, pixels.grey, boxes), strict=True))
+
+    def _add_text_boxes(self, page: Page, pixels: Pixels) -> Page:
+        has_texts = page.contents()[0] is not None
+        return page if has_texts else with_texts(page, ((box, "") for box in self._boxes(pixels)["texts"]))
+
+    def _add_characters(self, page: Page, pixels: Pixels) -> Page:
+        if page.origins.panels == "annotated":
+            return page
+        found = self._boxes(pixels)
+        characters = _characters(found.get("bodies", []), found.get("faces", []))
+        origins = page.origins.model_copy(update={"characters": "detected"})
+        panels = draft.holding(page.panels, page.contents()[0], characters)
+        return page.model_copy(update={"panels": panels, "origins": origins})
 
     def _add_panels(self, page: Page, pixels: Pixels) -> Page:
         return page if draft.has_panels(page) else draft.with_detected_panels(page, self._boxes(pixels)["panels"])
@@ -67,7 +98,7 @@ class Detector:
         return with_bubbles(page, pixels, boxes, shapes_in(boxes, traced))
 
     def _boxes(self, pixels: Pixels) -> dict[str, list[Box]]:
-        """One pass of the model serves both annotators."""
+        """One pass of the model serves all annotators."""
         colour = pixels.colour
         if pixels not in self._found:
             self._found[pixels] = self.detect(Image.fromarray(colour[..., ::-1]))
@@ -92,6 +123,16 @@ class Detector:
         return boxes
 
 
+def _characters(bodies: list[Box], faces: list[Box]) -> list[Character]:
+    """Each face goes to the smallest body that holds it and has none yet."""
+    free, characters = sorted(bodies, key=area), []
+    for face in faces:
+        body = next((body for body in free if share_inside(face, body) >= FACE_IN_BODY), None)
+        free = [other for other in free if other != body]
+        characters.append(Character(id=ANYONE, name=ANYONE, box=body, face=face))
+    return characters + [Character(id=ANYONE, name=ANYONE, box=body) for body in free]
+
+
 @contextmanager
 def _loading(name: str) -> Iterator[None]:
     try:
@@ -109,7 +150,7 @@ def _loading(name: str) -> Iterator[None]:
 
 
 def _kinds(name: str, labels: dict[int, str]) -> dict[int, str]:
-    """The kind of each class that is a panel or a bubble."""
+    """The kind of each class that has one."""
     kinds = {
         number: kind
         for number, label in labels.items()
@@ -120,8 +161,8 @@ def _kinds(name: str, labels: dict[int, str]) -> dict[int, str]:
         known = list(dict.fromkeys(labels.values()))
         more = f" and {len(known) - LABELS_SHOWN} more" if len(known) > LABELS_SHOWN else ""
         raise UsageError(
-            f"{name} finds neither panels nor bubbles. Its labels are {', '.join(known[:LABELS_SHOWN])}{more}. "
-            "Name a checkpoint with a label such as panel, frame, bubble or balloon, or leave out --detector."
+            f"{name} finds nothing that a page needs. Its labels are {', '.join(known[:LABELS_SHOWN])}{more}. "
+            "Name a checkpoint with a label such as panel, frame, bubble, text, face or body, or leave out --detector."
         )
     return kinds
 

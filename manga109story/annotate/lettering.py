@@ -8,13 +8,14 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from manga109story.geometry import Box, area
+from manga109story.geometry import Box, area, grow
 
 HEIGHT = 1170  # Manga109's. Larger pages are reduced to it, so that lengths mean the same on every page.
 LARGEST_GLYPH = 90  # A longer mark is part of the art.
 SMALLEST_GLYPH = 10  # In pixels of ink: more than a dot of screentone, less than a dot of an ellipsis.
 SMALLEST_LETTER = 6  # Narrower glyphs are punctuation or stray strokes.
 SPACING = 22  # Glyphs this close belong to one block, unless art runs between them.
+DOT_SPACE = 11  # Between the dots of an ellipsis.
 MANY = 12  # Letters; art seldom has so many glyphs in one place.
 BLACK = 0.68  # As a share of the ground's grey. Small print gets no darker in a soft scan.
 ART, GLYPH = 1, 2
@@ -83,6 +84,17 @@ def find_lettering(page: np.ndarray, paper: int) -> list[Lettering]:
     sums = np.add.reduceat(np.stack([ink, black, crowded, blotted, short >= SMALLEST_LETTER], axis=1)[order], starts)
     judged = (_judge(tuple(box), *totals) for box, totals in zip(boxes.tolist(), sums.tolist(), strict=True))
     return [block for block in judged if block]
+
+
+def find_dots(page: np.ndarray, paper: int) -> list[Lettering]:
+    """Short rows of dots with nothing near them. Each dot may be too small to pass for a glyph."""
+    ink, rows = page < paper, []
+    for x, y, width, height, _ in label_marks(widen(ink, DOT_SPACE))[1][1:].tolist():
+        short, long = sorted((width - DOT_SPACE, height - DOT_SPACE))
+        box = grow((x, y, x + width, y + height), -(DOT_SPACE // 2))
+        if 0 < short < SMALLEST_LETTER and 3 * short < long < LARGEST_GLYPH and len(label_marks(cut(ink, box))[1]) > 3:
+            rows.append(Lettering(box, sure=False))
+    return rows
 
 
 def _judge(box: Box, ink: int, black: int, crowded: int, blotted: int, letters: int) -> Lettering | None:

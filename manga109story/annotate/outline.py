@@ -20,6 +20,10 @@ GAPS = (2, 4, 8, 14)  # Half the widths of the breaks that are bridged: from a s
 LONGEST_CHAIN = 6  # Of joined bubbles.
 HALO = 5  # The white rim that keeps letters legible on the art.
 SMALLEST_BUBBLE = 500  # In pixels; it holds one letter.
+LEVEL = 0.9  # A level box fills this much of its bounds, also with round corners.
+FRAME = 8  # An outline this close to a panel's edge runs along its frame.
+ALONG = 0.45  # The share of a panel background's outline that does.
+DRAWING = 45  # A mark of this size that is no part of a text is art.
 
 Gaps = Sequence[int]
 
@@ -43,17 +47,57 @@ def trace_bubble(
     near = grow(union(chain), REACH // 2)
     view, dx, dy = cut(page, room), -max(0, room[0]), -max(0, room[1])
     texts = [shift(box, dx, dy) for box, _ in blocks if area(clip(box, near))]
+    words = [shift(box, dx, dy) for box, sure in blocks if (sure or box == block.box) and area(clip(box, room))]
     room, panel, text, *joined = (shift(box, dx, dy) for box in (room, panel, *chain))
 
     for ground, ink, bridged in _grounds(view, text, block.sure, gaps):
         for region, gap in _fills(ground, text, joined, panel, bridged):
             outline = max(cv2.findContours(region, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=len)
             box = bounds(outline)
-            if share_inside(grow(box, 1), room) < 1 or iou(box, panel) > 0.85:
-                continue  # The fill ran out, or it is the panel's background.
+            if share_inside(grow(box, 1), room) < 1 or _is_background(outline, panel, gap):
+                continue
             if _has_bubble_shape(outline, text, texts, gap) and _is_inked_like_bubble(outline, ink, text, block.sure):
-                return outline - np.array([dx, dy], np.int32)
+                is_scenery = is_sign(outline) or _holds_art(outline, ink, words)
+                return None if is_scenery else outline - np.array([dx, dy], np.int32)
     return None
+
+
+def is_sign(outline: np.ndarray) -> bool:
+    """A narration box is level. A slanted board, or one in perspective, is part of the scene."""
+    hull = cv2.convexHull(outline)
+    if cv2.contourArea(hull) > LEVEL * area(grow(bounds(outline), -1)):
+        return False
+    corners = cv2.approxPolyDP(hull, 0.012 * cv2.arcLength(hull, closed=True), closed=True)
+    return len(corners) == 4 and cv2.contourArea(corners) > 0.95 * cv2.contourArea(hull)
+
+
+def _is_background(outline: np.ndarray, panel: Box, gap: int) -> bool:
+    """Whether it is the whole panel, or runs along the panel's frame and then bridges from figure to figure."""
+    box = bounds(outline)
+    if iou(box, panel) > 0.85:
+        return True
+    if not gap or sum(abs(edge - frame) <= FRAME for edge, frame in zip(box, panel, strict=True)) < 3:
+        return False
+    start, end = outline[:, 0], np.roll(outline[:, 0], -1, axis=0)
+    on_frame = (np.abs(np.tile((start + end) / 2, 2) - panel) <= FRAME).any(axis=1)
+    lengths = np.hypot(*(end - start).T)
+    is_convex = cv2.contourArea(outline) > 0.97 * cv2.contourArea(cv2.convexHull(outline))
+    return bool(lengths[on_frame].sum() > ALONG * lengths.sum()) and not is_convex
+
+
+def _holds_art(outline: np.ndarray, ink: np.ndarray, texts: Sequence[Box]) -> bool:
+    """A screen or a frameless panel has a drawing beside its lettering. So may a bubble, but it is round."""
+    hull = cv2.contourArea(cv2.convexHull(outline))
+    if 0.9 * hull < cv2.contourArea(outline) and hull < LEVEL * area(bounds(outline)):
+        return False
+    inside = cv2.drawContours(np.zeros(ink.shape, np.uint8), [outline], 0, 1, cv2.FILLED)
+    marks = cv2.drawContours(inside, [outline], 0, 0, 2 * HALO) & ink.view(np.uint8)
+    for text in texts:
+        cut(marks, grow(text, HALO))[:] = 0
+    if cv2.countNonZero(marks) < 2 * DRAWING:
+        return False
+    _, _, width, height, _ = label_marks(marks)[1][1:].T
+    return bool(((np.maximum(width, height) > DRAWING) & (np.minimum(width, height) > DRAWING / 3)).any())
 
 
 def _chain(block: Lettering, blocks: Sequence[Lettering]) -> list[Box]:

@@ -11,12 +11,13 @@ from manga109story.annotate.reading import add_order
 
 def annotators(detector: Detector | None, ocr: bool, keep_panels: Annotator) -> list[Annotator]:
     """Each one's result is cached by the page that it is given, so slow ones come before those that often change."""
-    trained = detector.annotators() if detector else {}
+    built_in = {"texts": Annotator(add_texts, ignores=("direction",))} if ocr else {}
+    chosen = built_in | (detector.annotators(ocr) if detector else {})
     return [
-        *([Annotator(add_texts, ignores=("direction",))] if ocr else []),
-        trained.get("panels", Annotator(add_panels)),
+        *(chosen[kind] for kind in ("texts", "characters") if kind in chosen),
+        chosen.get("panels", Annotator(add_panels)),
         keep_panels,
-        trained.get("bubbles", Annotator(add_bubbles)),
+        chosen.get("bubbles", Annotator(add_bubbles)),
         Annotator(add_polygons),
         Annotator(add_order),
     ]

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from manga109story.annotate.bubbles import bubble_of, find_bubbles
+from manga109story.annotate.lettering import Lettering
 from manga109story.annotate.outline import bounds
 from manga109story.examples.art import draw_spread
 from manga109story.geometry import iou
@@ -222,3 +223,63 @@ def test_a_text_names_the_bubble_whose_shape_covers_it():
     assert [bubble_of(text, boxes, mask) for text in texts.values()] == [0, 1, 2]
     assert bubble_of((460, 460, 500, 500), boxes, mask) is None  # In the box, but not in the shape.
     assert bubble_of(texts["large"], [], mask) is None
+
+
+def draw_box(fill, ground, corners, line=True):
+    """A colour page with a lettered box: the page, the text's box and the true mask."""
+    page, letters = np.full((*SHAPE, 3), ground, np.uint8), np.full(SHAPE, 255, np.uint8)
+    truth = cv2.fillPoly(np.zeros(SHAPE, np.uint8), [np.array(corners)], 255)
+    page[truth > 0] = np.broadcast_to(fill, page.shape)[truth > 0]
+    if line:
+        cv2.polylines(page, [np.array(corners)], True, (0, 0, 0), 2)
+    text = write(letters, np.random.default_rng(0), 340, 338)
+    return (page * (letters[..., None] / 255)).astype(np.uint8), text, truth
+
+
+@pytest.mark.parametrize(
+    ("fill", "ground", "line"),
+    [
+        ((30, 160, 220), (90, 110, 60), True),
+        ((30, 160, 220), (220, 190, 90), False),  # Both are the same grey.
+        ((255, 255, 255), (40, 30, 30), False),
+        (np.clip(2 * np.arange(SHAPE[0]) - 500, 0, 255)[:, None, None], (255, 255, 255), True),
+    ],
+    ids=["coloured", "told by colour alone", "no line on dark art", "gradient"],
+)
+def test_a_narration_box_is_found_whatever_fills_it(fill, ground, line):
+    page, text, truth = draw_box(fill, ground, ((294, 294), (390, 294), (390, 380), (294, 380)), line)
+    for texts, read in (([text], []), (None, [Lettering(text, sure=True)])):
+        boxes, mask = find_bubbles(page, texts, PANELS, read)
+        assert len(boxes) == 1
+        assert overlap(mask, truth) >= 0.85
+
+
+def test_a_board_in_perspective_is_a_sign():
+    page, text, _ = draw_box((255, 255, 255), (90, 110, 60), ((270, 260), (420, 290), (410, 410), (265, 390)))
+    assert find_bubbles(page, [text], PANELS)[0] == []
+
+
+def test_a_screen_with_a_drawing_beside_its_words_is_no_bubble():
+    page, text, _ = draw_box((255, 255, 255), (90, 110, 60), ((280, 270), (480, 270), (480, 400), (280, 400)))
+    assert len(find_bubbles(page, [text], PANELS)[0]) == 1
+    cv2.circle(page, (430, 335), 32, (0, 0, 0), 2)
+    assert find_bubbles(page, [text], PANELS)[0] == []
+
+
+def test_a_framed_page_of_prose_is_not_one_bubble():
+    page = np.full(SHAPE, 255, np.uint8)
+    for y in range(180, 1000, 22):
+        cv2.putText(page, " ".join(WORDS + WORDS[:3]), (110, y), cv2.FONT_HERSHEY_SIMPLEX, 0.6, 0, 2)
+    text = bounds(255 - page)
+    cv2.rectangle(page, (text[0] - 30, text[1] - 30), (text[2] + 30, text[3] + 30), 0, 2)
+    assert find_bubbles(page, [text], [])[0] == []
+
+
+def test_a_bubble_with_three_small_dots_is_found_without_its_text():
+    page = draw_art(np.random.default_rng(0))
+    truth = cv2.ellipse(np.zeros(SHAPE, np.uint8), (400, 300), (30, 50), 0, 0, 360, 255, -1)
+    page[truth > 0] = 255
+    cv2.ellipse(page, (400, 300), (30, 50), 0, 0, 360, 0, 2)
+    for y in (290, 298, 306):
+        page[y : y + 3, 399:402] = 0
+    assert_found(find_bubbles(page, None, PANELS), truth)

@@ -2,10 +2,12 @@ import json
 import shutil
 
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
-from manga109story.annotate.detector import Detector
+from manga109story import build
+from manga109story.annotate.detector import Detector, _characters
 from manga109story.errors import Manga109StoryError, UsageError
+from tests.handmade import assert_adds_up, built
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
@@ -46,18 +48,21 @@ def labelled(tiny, tmp_path):
 
 
 def test_boxes_are_in_the_pages_pixels_clipped_and_found_once(labelled):
-    detector = Detector(labelled("Frame", "speech-balloon", "face"))
+    detector = Detector(labelled("Frame", "speech-balloon", "cat"))
     assert detector.finds == {"panels", "bubbles"}
     assert detector.detect(PAGE) == {"panels": [(150, 75, 400, 225)], "bubbles": []}
 
 
 def test_the_text_inside_a_bubble_is_not_a_bubble(labelled):
-    assert Detector(labelled("text_bubble", "bubble", "text_free")).detect(PAGE) == {"bubbles": []}
+    assert Detector(labelled("text_bubble", "bubble", "text_free")).detect(PAGE) == {
+        "bubbles": [],
+        "texts": [(150, 75, 400, 225)],
+    }
 
 
 def test_a_checkpoint_with_no_usable_label_is_refused_with_its_labels(labelled):
-    with pytest.raises(UsageError, match="cat, solar panel, text_bubble"):
-        Detector(labelled("cat", "solar panel", "text_bubble"))
+    with pytest.raises(UsageError, match="cat, solar panel, textile"):
+        Detector(labelled("cat", "solar panel", "textile"))
 
 
 def test_a_checkpoint_that_lacks_weights_is_refused(labelled):
@@ -89,3 +94,44 @@ def test_the_identity_changes_only_with_the_checkpoint(labelled):
     first = Detector(name).identity
     assert Detector(name).identity == first
     assert Detector(labelled("bubble", "a", "b")).identity != first
+
+
+@pytest.fixture
+def book(here):
+    """One panel, with a word inside the detector's box and another outside it."""
+    page = PAGE.copy()
+    pen = ImageDraw.Draw(page)
+    pen.rectangle((15, 15, 385, 585), outline=0, width=3)
+    for place, word in (((270, 150), "INSIDE"), ((150, 450), "OUTSIDE")):
+        pen.text(place, word, 0, ImageFont.load_default(24), "mm")
+    (here / "book").mkdir()
+    page.save(here / "book" / "1.png")
+    return here / "book"
+
+
+@pytest.mark.parametrize(("ocr", "words"), [(True, "INSIDE"), (False, "")])
+def test_a_text_class_says_where_to_read(labelled, book, ocr, words):
+    assert_adds_up(build(book, detector=labelled("text", "a", "b"), ocr=ocr).account)
+    assert [(text.box, text.text) for text in built()[0].texts] == [((150, 75, 400, 225), words)]
+
+
+@pytest.mark.parametrize(("label", "field"), [("face", "face"), ("Body", "box")])
+def test_faces_and_bodies_become_unnamed_characters(labelled, book, label, field):
+    build(book, detector=labelled(label, "a", "b"))
+    (page,) = built()
+    (character,) = page.contents()[1]
+    assert (getattr(character, field), character.name, character.english) == ((150, 75, 400, 225), "Others", None)
+    assert (page.origins.characters, len(page.texts)) == ("detected", 2)
+
+
+def test_manga109_keeps_its_own_texts_and_characters(labelled, workspace):
+    before = [page.contents() for page in built()]
+    build(detector=labelled("face", "text", "body"))
+    assert [page.contents() for page in built()] == before
+
+
+def test_a_face_goes_to_the_smallest_free_body_around_it():
+    large, small, far = (0, 0, 100, 200), (10, 10, 60, 100), (500, 0, 600, 200)
+    faces = [(20, 20, 40, 40), (30, 50, 50, 70), (300, 0, 320, 20)]
+    paired = [(one.box, one.face) for one in _characters([large, small, far], faces)]
+    assert paired == [(small, faces[0]), (large, faces[1]), (None, faces[2]), (far, None)]

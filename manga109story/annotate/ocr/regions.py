@@ -17,7 +17,7 @@ GROUND = 15  # Wider than the strokes of print.
 INKED = 190  # Print is darker than this once its ground is white.
 SMALL_PRINT = 5, 14  # The heights of letters that the glance misses.
 WORD_SPACE = 9
-SHORTEST_ROW = 40
+SHORTEST_ROW = 24
 CLEAR = 6  # Of blank ground around lettering in a bubble.
 
 

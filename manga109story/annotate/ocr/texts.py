@@ -17,6 +17,7 @@ from manga109story.storage.files import digest
 
 # Of the reader's confidence: for a line, for a text's best line, and for one that needs no second look.
 LEGIBLE, CONFIDENT, CERTAIN = 0.35, 0.6, 0.9
+FEW = 3  # So few letters on the art must be read with certainty.
 OUTCRY = re.compile(r"[ぁ-ゖ!?！？…]|\.{3}|[㐀-鿿0-9][。、.]")  # What a bubble with fewer than two letters holds.
 
 
@@ -35,7 +36,7 @@ def read_texts(colour: np.ndarray, grey: np.ndarray) -> list[tuple[Box, str]]:
     whole, texts = (0, 0, grey.shape[1], grey.shape[0]), []
     for lines in grouped(_readings(colour, grey, *find_regions(colour, grey))):
         box, words = clip(union(each.line.box for each in lines), whole), words_of(lines)
-        if max(each.confidence for each in lines) >= CONFIDENT and _is_text(grey, box, words):
+        if _is_text(grey, box, words, max(each.confidence for each in lines)):
             texts.append((box, words))
     return sorted(texts)
 
@@ -65,7 +66,8 @@ def _readings(colour: np.ndarray, grey: np.ndarray, regions: list[Box], blocks: 
     return without_ruby([each for each in legible if each.text])
 
 
-def _is_text(grey: np.ndarray, box: Box, words: str) -> bool:
+def _is_text(grey: np.ndarray, box: Box, words: str, confidence: float) -> bool:
     """The reader makes a letter or a digit of any eye or button, and a dash of any stroke."""
     letters = [letter for letter in words if letter.isalpha() and letter not in "一ー"]
-    return len(letters) > 1 or (bool(OUTCRY.search(words)) and stands_clear(grey, box, margin=2))
+    is_clear = (len(letters) > 1 or bool(OUTCRY.search(words))) and stands_clear(grey, box, margin=2)
+    return confidence >= CONFIDENT if len(letters) > FEW or is_clear else len(letters) > 1 and confidence >= CERTAIN

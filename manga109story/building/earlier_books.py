@@ -22,7 +22,7 @@ def remembered(workspace: Workspace, last_build: list[Book]) -> Choices:
         pages = list(readable(workspace, book.records))
         books[slug(book.title)] = BookChoices(
             split=book.split,
-            options=Options(direction=pages[0].direction if pages else "rtl"),
+            options=Options(direction="ltr" if pages and pages[0].direction == "ltr" else None),
             sample=sample_of([stored_pixels(workspace, page) for page in pages[:SAMPLE]]),
         )
     return Choices(books=books)

@@ -87,7 +87,8 @@ class _Finder:
         if path.suffix.lower() == ".epub":
             self.found.books.append(own.own_book(title, tree, ocr, epub.read_spine(tree)))
             return
-        tree, thumbnails = shelves.without_zipped_folder(self._take_releases(title, mokuro.with_joined_pages(tree)))
+        tree = self._take_releases(title, mokuro.with_joined_pages(tree))
+        tree, thumbnails = shelves.without_zipped_folder(title, tree)
         self.found.notes += [f"{title}/{name} was taken for a thumbnail, and not read." for name in thumbnails]
         self._add_book(title, tree, ocr)
         for name in sorted(tree):

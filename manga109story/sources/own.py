@@ -83,7 +83,7 @@ def _folder_of(ocr: str, title: str, images: Tree) -> str:
         return namesake
     own = re.sub("[^/]*/$", "", namesake)
     beside = {name.removeprefix(own): file for name, file in images.items() if name.startswith(own)}
-    if namesake == f"{title}/" or has_pages(beside):
+    if namesake == f"{title.rpartition('/')[2]}/" or has_pages(beside):
         return own
     raise Damaged("no folder of images beside it has its name")  # Every volume has a 001.jpg, so names prove nothing.
 

@@ -21,6 +21,7 @@ RENDERED_PIXELS = 20_000_000  # An A4 page at 450 dpi.
 GLANCE_SIDE, GLANCE_CELLS = 512, 16  # An image is compared with its rendered page by the means of a coarse grid.
 SAME_LOOK = 12  # Grey levels. Resampling stays below this, while a flip, a mask or inverted colours go far beyond.
 SAME_SHAPE = 0.02
+SLACK = 1  # Points, by which programs round a page's size.
 
 _pdfium = threading.Lock()  # It is not thread-safe, even for different documents.
 
@@ -57,7 +58,8 @@ def _read(path: Path | str, index: int, _size: int) -> bytes:
         images = [each for each in painted if each.type == raw.FPDF_PAGEOBJ_IMAGE]
         for image in images:
             check_size(*image.get_px_size())
-        if len(painted) == len(images) == 1 and (content := _own_image(page, images[0])):
+        hides_the_rest = len(images) == 1 and painted[-1] is images[0] and max(_margins(page, images[0])) < SLACK
+        if (hides_the_rest or len(painted) == len(images) == 1) and (content := _own_image(page, images[0])):
             return content
         return as_bitmap(_rendered(page, _scale(page, images)))
 
@@ -79,14 +81,19 @@ def _own_image(page: Any, image: Any) -> bytes | None:
         content = as_bitmap(cv2.cvtColor(np.asarray(image.get_bitmap().to_pil().convert("RGB")), cv2.COLOR_RGB2BGR))
     pixels = decode(content).pixels  # PDFium would fill in a damaged JPEG without a word.
     left, bottom, right, top = _bounds(image)
-    page_left, page_bottom, page_right, page_top = page.get_bbox()
-    margins = left - page_left, bottom - page_bottom, page_right - right, page_top - top
-    is_whole = min(margins) > -1 and min(right - left, top - bottom) > 1 and not page.get_rotation()
+    margins = _margins(page, image)
+    is_whole = min(margins) > -SLACK and min(right - left, top - bottom) > SLACK and not page.get_rotation()
     if not is_whole or abs((right - left) / (top - bottom) * pixels.shape[0] / pixels.shape[1] - 1) > SAME_SHAPE:
         return None
     seen = _rendered(page, GLANCE_SIDE / max(right - left, top - bottom), tuple(max(0, each) for each in margins))
     grids = (cv2.resize(each, (GLANCE_CELLS,) * 2, interpolation=cv2.INTER_AREA) for each in (seen, pixels))
     return content if cv2.absdiff(*grids).max() <= SAME_LOOK else None
+
+
+def _margins(page: Any, image: Any) -> tuple[float, ...]:
+    """From the page's left, bottom, right and top edge to the image's."""
+    inner, outer = _bounds(image), page.get_bbox()
+    return inner[0] - outer[0], inner[1] - outer[1], outer[2] - inner[2], outer[3] - inner[3]
 
 
 def _bounds(thing: Any) -> tuple[float, float, float, float]:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+from manga109story.sources import mokuro
 from manga109story.sources.tree import CONTAINERS, ZIPS, Tree, folders, split_suffix
 from manga109story.storage.images import is_image
 
@@ -48,7 +49,7 @@ def thumbnails(tree: Tree) -> set[str]:
     return {name for name in _loose_pictures(tree) if _stem(name) in books or _stem(name) in THUMBNAILS}
 
 
-def without_zipped_folder(tree: Tree) -> tuple[Tree, list[str]]:
+def without_zipped_folder(title: str, tree: Tree) -> tuple[Tree, list[str]]:
     """An archive's files with the folder that was zipped taken off their names, and the pictures that are no pages."""
     left_out = []
     while len(tops := _pictures_in_folders(tree)) == 1 and not is_one_book(tree):
@@ -57,6 +58,8 @@ def without_zipped_folder(tree: Tree) -> tuple[Tree, list[str]]:
         strays = thumbnails(tree) | (set(_loose_pictures(tree)) & inside.keys())
         left_out += sorted(strays)
         tree = {name: file for name, file in tree.items() if not name.startswith(f"{top}/") and name not in strays}
+        if ocr := tree.pop(top + mokuro.SUFFIX, None):  # It is the whole book's now.
+            tree[title.rpartition("/")[2] + mokuro.SUFFIX] = ocr
         tree |= inside
     return tree, left_out
 

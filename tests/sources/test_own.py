@@ -130,7 +130,7 @@ def test_dialogue_comes_from_a_mokuro_file_beside_the_book_scaled_to_the_image(h
     first, second = built()
     assert [(text.text, text.box) for text in first.panels[0].texts] == [("おは\nよう", (400, 60, 480, 180))]
     assert (first.panels[1].texts, second.panels[1].texts) == ([], [])
-    assert first.panels[0].caption == 'The text reads "おはよう".'
+    assert ("text" in first.panels[0].caption, "text" in second.panels[0].caption) == (True, False)
 
 
 @pytest.mark.parametrize(

@@ -35,8 +35,8 @@ class Shown:
 
     def __str__(self) -> str:
         captions = [f"  {number}. {panel.caption or '(no caption)'}" for number, panel in enumerate(self.row.panels, 1)]
-        names = _names([panel.model_dump() for panel in self.row.panels])
-        key = [f"{label} is {name}." for name, label in _labels(names).items() if label != name]
+        labels = _labels([panel.model_dump() for panel in self.row.panels])
+        key = [f"{label} is {name}." for name, label in labels.items() if label != name]
         return "\n".join(
             [f"{self.row.id}, captioned by {self.row.captioner}", *captions, *key, f"Drew it in {self.out}."]
         )
@@ -106,18 +106,18 @@ def draw_row(row: Mapping[str, Any]) -> Image.Image:
     squares = panel_numbers.places(boxes, [bubble["box"] for bubble in row["bubbles"]], radius)
     for start, end in pairwise(map(centre, squares)):
         _dotted(draw, start, end, width)
-    names = _names(panels)
-    colours = dict(zip(names, cycle(CHARACTER_COLOURS)))
+    colours = dict(zip(_names(panels), cycle(CHARACTER_COLOURS)))
     for panel in panels:
         _speech(draw, panel, panels, colours, width)
-    labels, font = _labels(names), ImageFont.load_default(radius * 0.8)
+    labels, font = _labels(panels), ImageFont.load_default(radius * 0.8)
     for character in _characters(panels):
         box, name = _box(character), character["name"]
+        label = character.get("english") or labels[name]
         draw.rectangle(box, outline=colours[name], width=width)
         corner = (box[0] + 2 * width, box[3] - width)
-        left, top, right, _ = draw.textbbox(corner, labels[name], font, anchor="ld")
+        left, top, right, _ = draw.textbbox(corner, label, font, anchor="ld")
         draw.rectangle((left - 2 * width, top - 2 * width, right + 2 * width, box[3]), colours[name])
-        draw.text(corner, labels[name], "white", font, anchor="ld")
+        draw.text(corner, label, "white", font, anchor="ld")
     pixels = np.array(picture)
     panel_numbers.number_panels(pixels, squares)
     return Image.fromarray(pixels)
@@ -159,12 +159,14 @@ def _names(panels: Sequence[Any]) -> list[str]:
     return list(dict.fromkeys([*(character["name"] for character in _characters(panels)), *speakers]))
 
 
-def _labels(names: list[str]) -> dict[str, str]:
-    """What to write for each name. Pillow's font has no Japanese, so such a name becomes A, B, … Z, AA, BB."""
-    return {
-        name: name if name.isascii() and name.isprintable() else ascii_uppercase[i % 26] * (1 + i // 26)
-        for i, name in enumerate(names)
-    }
+def _labels(panels: Sequence[Any]) -> dict[str, str]:
+    """What to write for each who is drawn. Pillow's font has no Japanese, so without `english` it is A, B, … Z, AA."""
+    english = {character["name"]: character.get("english") for character in _characters(panels)}
+    labels = {}
+    for number, name in enumerate(english):
+        letters = ascii_uppercase[number % 26] * (1 + number // 26)
+        labels[name] = english[name] or (name if name.isascii() and name.isprintable() else letters)
+    return labels
 
 
 def _nearest_point(box: Box, to: Point) -> Point:

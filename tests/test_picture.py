@@ -65,3 +65,9 @@ def test_show_names_what_is_wrong(workspace):
         show(captions="nope")
     with pytest.raises(UsageError, match="End --out with"):
         show(out="row.txt")
+
+
+def test_a_character_is_labelled_with_its_english_name():
+    row = blank_row("さくら")
+    row["panels"][0]["characters"][0]["english"] = "Sakura"
+    assert draw_row(row) == draw_row(blank_row("Sakura"))

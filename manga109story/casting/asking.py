@@ -15,12 +15,11 @@ from manga109story.llm.chat import Question
 from manga109story.llm.json_reply import excerpt, read_json
 from manga109story.schema import Page
 from manga109story.workspace import cast, rows
-from manga109story.workspace.cast import Cast, Who
+from manga109story.workspace.cast import LONGEST_LOOK, LONGEST_NAME, Cast, Offer, Who
 from manga109story.workspace.cast_file import Member
 from manga109story.workspace.folder import Book, Workspace
 
 MAX_TOKENS, LIKELY_TOKENS = 300, 45
-LONGEST_NAME, LONGEST_LOOK = 60, 240  # Characters. Each page's request repeats them.
 # It has no example, since small models copy one into their answer.
 PROMPT = """\
 The picture shows one character of a comic several times, cut from different panels. Parts of other people may show.
@@ -71,7 +70,7 @@ def lacking(workspace: Workspace, book: Book, pages: Iterable[Page] | None = Non
     `pages` are those that sheets may be cut from: `rows.pages`, or some of them. Who is on none is left out.
     """
     members = cast.of(workspace, book)
-    wanted = [each for each in members if not each.look and each.writer in ("dictionary", "person")]
+    wanted = [each for each in members if each.lacks_look]
     crops = sheet.clearest(rows.pages(workspace, book) if pages is None else pages) if wanted else {}
     return [Subject(book, each, crops[each.id, each.name], members) for each in wanted if (each.id, each.name) in crops]
 
@@ -111,4 +110,4 @@ def read_reply(subject: Subject, text: str) -> Reply:
 def store(workspace: Workspace, subject: Subject, reply: Reply) -> None:
     """Write an answer to the book's cast file at once. Any thread may call it."""
     people = [(each.id, each.name) for each in subject.cast]
-    cast.update(workspace, subject.book, people, {subject.who: ("model", reply.english, reply.look)})
+    cast.update(workspace, subject.book, people, {subject.who: Offer("model", reply.english, reply.look)})

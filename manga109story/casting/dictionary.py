@@ -23,7 +23,7 @@ def name_characters(workspace: Workspace, books: list[Book], changed: Collection
         if not file.exists():
             _inherit(workspace, file, people)
         unused = cast.update(workspace, book, people)
-        if names := [each.name or each.id for each in unused if each.english_by != "dictionary" or each.look]:
+        if names := [each.name or each.id for each in unused]:
             notes.append(f"{file} lists {', '.join(names)}, whom {book.title} does not have. The entries are kept.")
     return notes
 
@@ -35,9 +35,8 @@ def _has_characters(workspace: Workspace, book: Book) -> bool:
 
 def _inherit(workspace: Workspace, file: Path, people: list[Who]) -> None:
     """Move here the cast that the book had under another title, or copy that of the book which it is a copy of."""
-    remembered = (
-        choices.read(workspace) or choices.Choices()
-    ).books  # A title that was renamed is no longer among them.
+    # A title that was renamed is no longer among these.
+    remembered = (choices.read(workspace) or choices.Choices()).books
     pictures = set(remembered[file.stem].sample) if file.stem in remembered else set()
 
     def shared(other: Path) -> int:

@@ -7,6 +7,7 @@ import re
 import unicodedata
 
 from manga109story.language.japanese import HONORIFIC
+from manga109story.language.kana import KATAKANA
 from manga109story.language.quotes import quotations
 from manga109story.language.romanising import in_known_letters, is_foreign
 from manga109story.language.t5 import readable
@@ -15,19 +16,21 @@ from manga109story.workspace.cast import Cast
 GAP = "\x00"  # Stands for what was left out, until the words around it are tidied.
 TITLE = re.compile(f"({HONORIFIC}|先生|先輩|氏)$")
 SPEAKS = (
-    "say|said|ask|shout|yell|whisper|mutter|murmur|exclaim|scream|cr(?:y|ie)|repl(?:y|ie)|answer|think|read|add|call"
+    "(?:say|said|ask|shout|yell|whisper|mutter|murmur|exclaim|scream|cr(?:y|ie)|repl(?:y|ie)|answer|think|read|add)"
+    "(?:s|d|ed|ing)?"
 )
 TIDYING = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
-        (rf"{GAP}(?:[\s,/]*(?:and |or |then )?{GAP})+", GAP),
+        (rf"{GAP}(?:[\s,/]*(?:and |or )?(?:then )?{GAP})+", GAP),
         (rf" ?[(\[]{GAP}[)\]]", ""),
-        (rf"\b((?:{SPEAKS})(?:s|d|ed|ing)?)[,:]? ?{GAP}", r"\1 something"),
+        (rf"\b({SPEAKS})[,:]? ?{GAP}", r"\1 something"),
+        (rf"\b(and|at|by|for|from|of|to|with) {GAP}(?=[.,;]|$)", r"\1 something"),
         (rf"(^|[.!?] ){GAP}(?= [a-z]|'s)", r"\1Someone"),
         (rf"{GAP}(?='s)", "someone"),
         (rf"(?<=\w){GAP}(?=\w)", " "),
         (rf"[,:]? ?{GAP}", ""),
-        (r"^[\s,.:;]+", ""),
+        (r"^[\s,.:;]+| +(?=[,.](?: |$))", ""),
     )
 ]
 
@@ -49,12 +52,12 @@ def mended(text: str, cast: Cast) -> str:
 
 
 def _bare(name: str) -> str:
-    return re.sub(r"[\s・=]", "", unicodedata.normalize("NFKC", name))
+    return re.sub(r"[\s・=]", "", unicodedata.normalize("NFKC", name)).translate(KATAKANA)
 
 
 def _english(words: str, names: dict[str, str]) -> str | None:
     """Who is meant by a whole name, or by a start or end that only one name has, with or without a title."""
-    spellings = _bare(words), TITLE.sub("", _bare(words))
+    spellings = _bare(words), _bare(TITLE.sub("", words))
     for spelling in spellings:
         if spelling in names:
             return names[spelling]
@@ -62,7 +65,7 @@ def _english(words: str, names: dict[str, str]) -> str | None:
         if len(spelling) > 1 or unicodedata.name(spelling or " ", "").startswith("CJK"):
             owners = [name for name in names if name.startswith(spelling) or name.endswith(spelling)]
             # 太郎の母 is not 太郎, and not every 母.
-            owners = [name for name in owners if f"{spelling}の" not in name and f"の{spelling}" not in name]
+            owners = [name for name in owners if f"{spelling}ノ" not in name and f"ノ{spelling}" not in name]
             if len(owners) == 1:
                 return names[owners[0]]
     return None
@@ -71,8 +74,9 @@ def _english(words: str, names: dict[str, str]) -> str | None:
 def _without_foreign_quotations(text: str, names: dict[str, str]) -> str:
     for start, end in reversed(list(quotations(text))):
         quoted = text[start:end]
-        # An English line may hold a name.
-        if any(map(is_foreign, _with_names_only(quoted, names))):
+        if any(map(is_foreign, quoted)) and not _only_names_are_foreign(
+            quoted, text[max(0, start - 20) : start], names
+        ):
             ends_sentence = quoted.endswith(tuple(".!?。")) and re.match(r"$| [A-Z]", text[end + 1 : end + 3])
             text = text[: start - 1] + GAP + ("." if ends_sentence else "") + text[end + 1 :]
     return text
@@ -84,8 +88,11 @@ def _runs(text: str) -> re.Pattern[str]:
     return re.compile(f"[{letters}](?:[{letters}\u0300-\u036f\u3099・=]| (?=[{letters}]))*")
 
 
-def _with_names_only(text: str, names: dict[str, str]) -> str:
-    return _runs(text).sub(lambda run: _english(run[0], names) or run[0], text)
+def _only_names_are_foreign(quoted: str, before: str, names: dict[str, str]) -> bool:
+    """True for an English line that holds a name, and for a name in quote marks. One that is called out is dialogue."""
+    if re.search("[a-z]{2}", quoted, re.IGNORECASE):
+        return all(_english(run, names) for run in _runs(quoted).findall(quoted))
+    return bool(_english(quoted, names)) and not re.search(rf"\b{SPEAKS}[,:]? ?.$", before)
 
 
 def _with_english_names(text: str, cast: Cast, names: dict[str, str]) -> str:

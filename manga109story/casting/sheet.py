@@ -17,6 +17,7 @@ WIDTH, FACE_HEIGHT, BODY_HEIGHT, GAP = 256, 256, 384, 12
 AROUND_FACE = 1.7  # A face box leaves out the hair.
 ENOUGH = 150  # Pixels a side. A larger face is no clearer, and is often cut off by its panel.
 FULL_FIGURE = 4  # Face heights from which a body shows the clothes.
+WORST = 0.1  # Of the best crop's clarity. Below it a crop shows a sleeve or a bubble.
 QUALITY = 90
 
 
@@ -62,6 +63,8 @@ def _rows(crops: list[Crop]) -> list[tuple[list[Crop], int]]:
 
 def _best(crops: list[Crop], is_face: bool) -> list[Crop]:
     left, chosen = [crop for crop in crops if crop.is_face == is_face], list[Crop]()
+    best = max((crop.clarity for crop in left), default=0)
+    left = [crop for crop in left if crop.clarity >= best * WORST]
     while left and len(chosen) < COLUMNS:
         used = {crop.page for crop in chosen}
         chosen.append(max(left, key=lambda crop: crop.clarity * (0.5 if crop.page in used else 1)))

@@ -1,10 +1,10 @@
 """Checking a captioned row against its annotations, with no model. See docs/comparing.md."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
-from manga109story.comparing.mentions import mentioned
+from manga109story.comparing.mentions import by_role, mentioned
 from manga109story.comparing.t5_length import T5_LIMIT, t5_tokens
 from manga109story.language.quotes import fold, quotations
 from manga109story.schema import Page, Panel
@@ -32,20 +32,26 @@ class Findings:
 
 
 class Checker:
-    """Checks captions against one page's annotations. `cast` is every character name of the book."""
+    """Checks captions against one page's annotations. `cast` is the book's `cast_of`, or just its names."""
 
     def __init__(self, page: Page, cast: Collection[str]) -> None:
-        on_page = people(page)
-        self.cast = frozenset(cast) | on_page
-        self.known = on_page | mentioned(" ".join(one_line(text.text) for text in page.texts), self.cast)
-        self.dialogue = fold("".join(text.text for text in page.texts))
+        own = cast_of([page])
+        self.cast = frozenset([*cast, *own])
+        casts = (cast, own) if isinstance(cast, Mapping) else (own,)
+        self.aliases = frozenset((name, english) for each in casts for name in each for english in each[name])
+        self.names = self.cast | {english for _, english in self.aliases}
+        said = [one_line(text.text) for text in page.texts], [text.translation or "" for text in page.texts]
+        self.known = {*own, *mentioned(" ".join([*said[0], *said[1]]), self.cast, self.aliases)}
+        self.dialogue = "\n".join(fold("".join(lines)) for lines in said)
         self.has_texts = any(panel.texts is not None for panel in page.panels)
         self.has_characters = any(panel.characters is not None for panel in page.panels)
 
     def check(self, text: str, panel: Panel | None = None) -> Findings:
         quotes, narration = self._split(text)
-        named = mentioned(narration, self.cast)
-        present = {each.name for each in panel.characters or [] if is_named(each.name)} if panel else set()
+        named = mentioned(narration, self.cast, self.aliases)
+        figures = [each for each in panel.characters or [] if is_named(each.name)] if panel else []
+        present = {each.name for each in figures}
+        named |= {each.name for each in figures if each.english and by_role(narration, each.english)}
         quotes = quotes if self.has_texts else []
         return Findings(
             present=present,
@@ -60,7 +66,7 @@ class Checker:
         """A text's quotations, and the rest of it. A name in quote marks is not a quotation."""
         quotes, rest, done = [], [], 0
         for start, end in quotations(text):
-            if fold(text[start:end]) and text[start:end] not in self.cast:
+            if fold(text[start:end]) and text[start:end] not in self.names:
                 quotes.append(text[start:end])
                 rest.append(text[done:start])
                 done = end
@@ -70,18 +76,18 @@ class Checker:
         return all(fold(clause) in self.dialogue for clause in CLAUSE_END.split(quote))
 
 
-def people(page: Page) -> set[str]:
-    """The names of all who are drawn or speak on a page."""
-    drawn = {each.name for panel in page.panels for each in panel.characters or []}
-    return drawn | {name for text in page.texts for name in text.speakers or []}
-
-
-def cast_of(pages: Iterable[Page]) -> frozenset[str]:
-    return frozenset(name for page in pages for name in people(page))
+def cast_of(pages: Iterable[Page]) -> dict[str, set[str]]:
+    """The names of all who are drawn or speak, each with its English ones. Only `rows.pages` and rows have those."""
+    cast: dict[str, set[str]] = {}
+    for page in pages:
+        for figure in page.contents()[1] or []:
+            cast.setdefault(figure.name, set()).update(filter(None, [figure.english]))
+        cast |= {name: set() for text in page.texts for name in text.speakers or [] if name not in cast}
+    return cast
 
 
 def faults(row: Page, cast: Collection[str]) -> list[str]:
-    """The checks that a captioned row fails, in plain words. `cast` is every character name of the book."""
+    """The checks that a captioned row fails, in plain words. `cast` is as for a `Checker`."""
     checker = Checker(row, cast)
     found = []
     first_use: dict[str, int] = {}

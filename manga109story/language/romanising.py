@@ -51,6 +51,7 @@ def in_known_letters(text: str) -> str:
     if readable(text):
         return text
     text = DECORATION.sub("", unicodedata.normalize("NFKC", text)).translate(BRACKETS)
+    text = re.sub("<([^<>]*)>", r"(\1)", text)
     kept = (each for each in text if readable(each) or unicodedata.category(each) != "So")
     return re.sub("  +", " ", "".join(each if readable(each) else _plain(each) for each in kept))
 
@@ -63,9 +64,8 @@ def _plain(character: str) -> str:
 
 
 def _letter(character: str) -> str:
-    return _plain(character) or (
-        f"u{ord(character):x}" if unicodedata.category(character) in ("Lo", "Co", "Cn") else ""
-    )
+    may_be_letter = unicodedata.category(character) in ("Lo", "Co", "Cn")
+    return _plain(character) or (f"u{ord(character):x}" if may_be_letter else "")
 
 
 def _capitalised(run: str) -> str:

@@ -47,6 +47,8 @@ class Strictness(NamedTuple):
 OWN_PAGE = Strictness(anywhere=Letters(2, 8), set_apart=Letters(1, 1))
 # One to another page ties the caption to a line that may differ in another release, so chance should rarely make one.
 OTHER_PAGES = Strictness(anywhere=Letters(5, 20), set_apart=Letters(2, 6))
+# For the cast, which belongs to no page. A reference that fails there costs only a look.
+WHOLE_BOOK = Strictness(anywhere=Letters(2, 12), set_apart=Letters(1, 4))
 
 
 class Dialogue:

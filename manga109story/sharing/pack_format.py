@@ -8,15 +8,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
+from pydantic import BaseModel, Field, FiniteFloat, NonNegativeInt, ValidationError
 
 from manga109story.errors import Manga109StoryError, check_format, first_fault
 from manga109story.llm.chat import TokenCount
 from manga109story.schema import Flag, Record, Versioned
 from manga109story.sharing.references import Parts
 from manga109story.storage import files
+from manga109story.workspace.extra_fields import Value, Values
 
-FORMAT = 1
+FORMAT = 2  # Format 1 had no cast, names or extra fields.
 MAX_BYTES = 512 << 20  # A pack of all of Manga109 takes about 35 MB.
 MAX_LINE_BYTES = 1 << 20  # A page takes about 2 kB.
 CARRIED = {"page", "view", "captioner", "flags", "input_tokens", "output_tokens"}  # As they are in a `Caption`.
@@ -39,6 +40,21 @@ class Header(_Version, Record):
     """Those strings, in order."""
 
 
+class PackedText(Record):
+    text: Parts
+
+
+PackedValues = dict[Label, PackedText | list[PackedText] | bool | int | FiniteFloat | None]
+
+
+class PackedCharacter(Record):
+    id: str
+    name: str
+    english: Parts
+    look: Parts
+    from_dictionary: bool
+
+
 class PackedPage(Record):
     """A `Caption` with references in place of its quotations."""
 
@@ -52,6 +68,29 @@ class PackedPage(Record):
     flags: list[Flag] | None = None
     input_tokens: TokenCount | None = None
     output_tokens: TokenCount | None = None
+    panel_fields: dict[Label, PackedValues] = {}
+    page_fields: PackedValues = {}
+    names: dict[str, Parts] = {}
+    cast: list[PackedCharacter] = []
+    """The characters who are on no earlier page of the pack."""
+
+
+def pack_values(values: Values, parts: Callable[[str], Parts]) -> PackedValues:
+    def packed(value: Value) -> Any:
+        if isinstance(value, list):
+            return list(map(packed, value))
+        return PackedText(text=parts(value)) if isinstance(value, str) else value
+
+    return {name: packed(value) for name, value in values.items()}
+
+
+def unpack_values(values: PackedValues, text: Callable[[Parts], str]) -> Values:
+    def restored(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(restored, value))
+        return text(value.text) if isinstance(value, PackedText) else value
+
+    return {name: restored(value) for name, value in values.items()}
 
 
 def source(fingerprint: str) -> str:

@@ -1,20 +1,21 @@
 """Turning a caption set into the lines of a pack."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 from manga109story.captioning.prompt import built_in
 from manga109story.captioning.settings import NUMBERED, PAPER, Settings
 from manga109story.cli.progress import progress
 from manga109story.comparing.checks import cast_of
 from manga109story.schema import Page
-from manga109story.sharing import pack_format
+from manga109story.sharing import pack_cast, pack_format
 from manga109story.sharing.matching import OTHER_PAGES, OWN_PAGE, Dialogue, Line, Match
-from manga109story.sharing.pack_format import Header, PackedPage, map_strings
+from manga109story.sharing.pack_format import Header, PackedPage, map_strings, pack_values
 from manga109story.sharing.references import Parts, refer
 from manga109story.sharing.withholding import knows_its_dialogue, without_unknown_quotations
-from manga109story.workspace import caption_sets, pictures, rows
+from manga109story.workspace import caption_sets, cast, pictures, rows
 from manga109story.workspace.caption_sets import Caption, CaptionSet
-from manga109story.workspace.folder import Book, Workspace
+from manga109story.workspace.cast import Cast
+from manga109story.workspace.folder import Workspace
 
 BY_HAND = "a person"  # The captioner of a page that no model captioned, and that was written in `review`.
 
@@ -38,18 +39,20 @@ def packed(space: Workspace, chosen: CaptionSet) -> tuple[Header, list[bytes], i
         for book in books:
             records = space.records(book)
             lines = {record.id: lines_of(record) for record in records}
-            dialogue = Dialogue((line for each in lines.values() for line in each), OTHER_PAGES, cast_of(records))
+            every_line = [line for each in lines.values() for line in each]
+            dialogue = Dialogue(every_line, OTHER_PAGES, cast_of(records))
             for text, matches in quoted.items():
                 matches += dialogue.matches(text)
             unsure = {record.id for record in records if not knows_its_dialogue(record)}
             signs = pictures.read(space, book.records)
-            for caption in _captions(space, book, chosen.name):
-                dialogues = Dialogue(lines[caption.page], OWN_PAGE), dialogue
-                shown = _withheld(caption, dialogues) if caption.page in unsure else caption
-                shortened += shown != caption
+            covered, members = rows.rows(space, book, chosen.name), cast.of(space, book, records)
+            characters = pack_cast.packed(members, covered, every_line)
+            for caption in _captions(covered, caption_sets.stored(space, chosen.name, book), members):
                 # Without OCR in it, the fingerprint is the same for all who have the picture.
                 salt = signs[caption.page].bare if signs else caption.fingerprint
-                pages.append(pack_format.to_line(_page(shown, salt, lines[caption.page], dialogues)))
+                page, lost = _page(caption, salt, lines[caption.page], dialogue, caption.page in unsure)
+                pages.append(pack_format.to_line(page.model_copy(update={"cast": characters.get(page.page, [])})))
+                shortened += lost
             advance(book.pages)
     header = Header(
         kind="manga109story-pack",
@@ -71,29 +74,41 @@ def _collector(strings: list[str]) -> Callable[[str], str]:
     return collect
 
 
-def _captions(space: Workspace, book: Book, name: str) -> Iterator[Caption]:
-    """The captions of a book's rows, with the edits that a person made to them."""
-    stored = caption_sets.stored(space, name, book)
-    for row in rows.rows(space, book, name):
+def _captions(covered: list[Page], stored: dict[str, list[Caption]], members: Cast) -> Iterator[Caption]:
+    """The captions of a book's rows, with the edits that a person made to them and to the cast."""
+    english = cast.english_names(members)
+    for row in covered:
         written = caption_sets.current(row, stored)
         # The model's captions of panels that a person removed stay, since the other build still has those panels.
         panels = (written.panels if written else {}) | {each.id: each.caption for each in row.panels if each.caption}
-        fields = {"page": row.id, "fingerprint": row.fingerprint, "view": caption_sets.view(row), "captioner": BY_HAND}
-        yield Caption(**(written.model_dump() if written else fields) | {"panels": panels, "story": row.story or ""})
+        base = written or Caption(
+            page=row.id,
+            fingerprint=row.fingerprint,
+            view=caption_sets.view(row),
+            captioner=BY_HAND,
+            panels={},
+            story="",
+        )
+        names = {name: english.get(name, used) for name, used in base.names.items()}
+        yield base.model_copy(update={"panels": panels, "story": row.story or "", "names": names})
 
 
-def _withheld(caption: Caption, dialogues: Sequence[Dialogue]) -> Caption:
-    panels = {panel: without_unknown_quotations(text, dialogues) for panel, text in caption.panels.items()}
-    return caption.model_copy(update={"panels": panels, "story": without_unknown_quotations(caption.story, dialogues)})
+def _page(caption: Caption, salt: str, lines: list[Line], of_book: Dialogue, unsure: bool) -> tuple[PackedPage, bool]:
+    """A page's line, and whether it lost a quotation. Translations and a mended reply's own words are never packed."""
+    dialogues, lost = (Dialogue(lines, OWN_PAGE), of_book), []
 
-
-def _page(caption: Caption, salt: str, lines: list[Line], dialogues: Sequence[Dialogue]) -> PackedPage:
     def parts(text: str) -> Parts:
-        return refer(text, [match for dialogue in dialogues for match in dialogue.matches(text)], salt, also=lines)
+        shown = without_unknown_quotations(text, dialogues) if unsure else text
+        lost.append(shown != text)
+        return refer(shown, [match for dialogue in dialogues for match in dialogue.matches(shown)], salt, also=lines)
 
-    return PackedPage(
+    page = PackedPage(
         **caption.model_dump(include=pack_format.CARRIED),
         source=pack_format.source(salt),
         panels={panel: parts(text) for panel, text in caption.panels.items()},
         story=parts(caption.story),
+        panel_fields={panel: pack_values(values, parts) for panel, values in caption.panel_fields.items()},
+        page_fields=pack_values(caption.page_fields, parts),
+        names={name: parts(english) for name, english in caption.names.items()},
     )
+    return page, any(lost)

@@ -13,7 +13,7 @@ from manga109story.sharing import pack_format, pack_hub
 from manga109story.sharing.packing import packed
 from manga109story.sharing.unpacking import Restorer
 from manga109story.storage import files, outputs
-from manga109story.workspace import caption_sets
+from manga109story.workspace import caption_sets, extra_fields
 from manga109story.workspace.caption_sets import ANNOTATIONS, Caption, CaptionSet
 from manga109story.workspace.folder import Book, Workspace, WorkspaceOption
 
@@ -57,7 +57,7 @@ class Unpacked:
 
 @seldom_collecting()
 def pack(name: str, file: Path | str, /, public: bool = False, workspace: WorkspaceOption = None) -> Packed:
-    """Write a caption set to a file that holds no image, no box and no dialogue.
+    """Write a caption set and its cast to a file that holds no image, no box and no dialogue.
 
     Args:
         name: The caption set.
@@ -105,8 +105,10 @@ def unpack(file: Path | str, /, name: str | None = None, workspace: WorkspaceOpt
     if captions:
         if not whole:
             failures[SETTINGS] = "the prompt quotes a page that differs, so this set cannot be continued"
+        extra_fields.declared(settings)  # A set whose fields are damaged could not be served.
         with caption_sets.locked(space, name):
             _store(space, name, header.model, settings, captions)
+        restorer.store_cast()
     return Unpacked(name, sum(map(len, captions.values())), failures, publish(space))
 
 

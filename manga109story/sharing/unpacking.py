@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from manga109story.sharing import pack_format
+from manga109story.sharing import pack_cast, pack_format
 from manga109story.sharing.matching import Line
-from manga109story.sharing.pack_format import Header, PackedPage
+from manga109story.sharing.pack_format import Header, PackedCharacter, PackedPage, unpack_values
 from manga109story.sharing.packing import lines_of
 from manga109story.sharing.references import MismatchError, Parts, restore
-from manga109story.workspace import moves, pictures
+from manga109story.workspace import cast, moves, pictures
 from manga109story.workspace.caption_sets import Caption
+from manga109story.workspace.cast import Who
 from manga109story.workspace.folder import Book, Workspace
 
 GAP = "[This quoted dialogue that the build lacks.]"
@@ -32,12 +33,20 @@ class Restorer:
         self._by_source: dict[str, list[tuple[Target, str]]] = {}
         """The pages that a pack's `source` may mean, each with the fingerprint that it was made from."""
         self._restored: set[str] = set()
+        self._space = space
+        self._people: dict[Book, list[Who]] = {}
+        self._casts: dict[str, list[PackedCharacter]] = {}
+        """By the book's slug in the pack."""
+        self._slugs: dict[Book, str] = {}
+        """What the pack calls each book in which a page was restored."""
         for book in space.books():
             salts = {page: {signs.bare} for page, signs in pictures.read(space, book.records).items()}
             for move in moves.read(space, book).values():
                 if move.old.fingerprint != move.new.fingerprint:
                     salts[move.new.page].add(move.old.fingerprint)
-            for record in space.records(book):
+            records = space.records(book)
+            self._people[book] = cast.characters(records)
+            for record in records:
                 ids, detected = [each.id for each in record.panels], record.origins.panels == "detected"
                 target = Target(record.id, book, record.fingerprint, ids, detected)
                 for salt in {record.fingerprint, *salts.get(record.id, ())}:
@@ -53,6 +62,8 @@ class Restorer:
         failures = {}
         for page in pages:
             advance(1)
+            slug = moves.Key(page.page, "").book
+            self._casts.setdefault(slug, []).extend(page.cast)
             try:
                 target, salt = self._target(page)
                 caption = self._caption(page, target, salt)
@@ -61,6 +72,7 @@ class Restorer:
             else:
                 restored.setdefault(target.book, []).append(caption)
                 self._restored.add(target.id)
+                self._slugs.setdefault(target.book, slug)
         return restored, failures
 
     def settings(self, header: Header) -> tuple[dict[str, Any], bool]:
@@ -73,6 +85,12 @@ class Restorer:
                 texts.append(GAP)
         waiting = iter(texts)
         return pack_format.map_strings(header.settings, lambda _: next(waiting, GAP)), GAP not in texts
+
+    def store_cast(self) -> None:
+        """Add the pack's cast to each book in which `captions` restored a page."""
+        for book, slug in self._slugs.items():
+            if characters := self._casts[slug]:
+                pack_cast.store(self._space, book, self._people[book], characters, self._book_lines[book.title])
 
     def _target(self, page: PackedPage) -> tuple[Target, str]:
         """The page of this picture, whatever it is called here."""
@@ -89,20 +107,29 @@ class Restorer:
                 return self.lines[target.id]
             return self.lines.get(quoted, []) if target.id == page.page else self._book_lines[target.book.title]
 
+        def text(parts: Parts) -> str:
+            return restore(parts, lines, salt)
+
+        panels = _fitted(list(page.panels), target)
         return Caption(
             **page.model_dump(include=pack_format.CARRIED) | {"page": target.id},
             fingerprint=target.fingerprint,
-            panels={panel: restore(parts, lines, salt) for panel, parts in _fitted(page.panels, target).items()},
-            story=restore(page.story, lines, salt),
+            panels={ours: text(page.panels[theirs]) for theirs, ours in panels.items()},
+            story=text(page.story),
+            panel_fields={
+                panels.get(theirs, theirs): unpack_values(values, text) for theirs, values in page.panel_fields.items()
+            },
+            page_fields=unpack_values(page.page_fields, text),
+            names={name: text(english) for name, english in page.names.items()},
         )
 
 
-def _fitted(panels: dict[str, Parts], target: Target) -> dict[str, Parts]:
-    """A pack holds no box, so panels that were detected otherwise are paired by their reading order."""
-    if panels.keys() >= set(target.panels):
-        return panels
+def _fitted(panels: list[str], target: Target) -> dict[str, str]:
+    """Our panel id for each of theirs. A pack holds no box, so panels detected otherwise are paired by their order."""
+    if set(panels) >= set(target.panels):
+        return dict(zip(panels, panels, strict=True))
     if target.detected and len(panels) == len(target.panels):
-        pairs = list(zip(target.panels, panels, strict=True))
-        if all(ours == theirs or ours not in panels for ours, theirs in pairs):
-            return {ours: panels[theirs] for ours, theirs in pairs}
+        pairs = dict(zip(panels, target.panels, strict=True))
+        if all(ours == theirs or ours not in pairs for theirs, ours in pairs.items()):
+            return pairs
     raise MismatchError("the panels differ")

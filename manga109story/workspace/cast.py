@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cache
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 from manga109story.errors import Manga109StoryError
 from manga109story.language.romanising import english_name
@@ -20,11 +21,20 @@ from manga109story.workspace.folder import Book, Workspace
 FOLDER = "cast"
 CATCH_ALL = re.compile(r"_?others?|その他", re.IGNORECASE)
 UNREADABLE_NAME = "Character"
+LONGEST_NAME, LONGEST_LOOK = 60, 240  # Characters from a model or a pack. Each page's request repeats them.
 _THREADS = threading.RLock()
 
 Who = tuple[str, str]
 """A character's id and name in the source."""
 Cast = list[Member]
+
+
+class Offer(NamedTuple):
+    """A name and look that a command has for a character."""
+
+    writer: Source
+    english: str
+    look: str
 
 
 def is_named(name: str) -> bool:
@@ -105,26 +115,35 @@ def locked(workspace: Workspace) -> Iterator[None]:
 
 
 def update(
-    workspace: Workspace, book: Book, people: list[Who], offers: Mapping[Who, tuple[Source, str, str]] | None = None
+    workspace: Workspace, book: Book, people: list[Who], offers: Mapping[Who, Offer] | None = None
 ) -> list[Member]:
     """Make a book's file list `people`, who are all its `characters`, and take the offered names and looks.
 
-    An offer replaces only what the dictionary wrote. Returns the entries that are none of these people.
+    An offer replaces only what is empty or the dictionary's. Returns the entries that are none of these people.
     """
     file = path(workspace, book)
     with locked(workspace):
         stored, last_comments = cast_file.read(file)
         entries, places = _completed(stored, people)
-        for who, (writer, english, look) in (offers or {}).items():
-            if (entry := entries[places[who]]).writer in ("dictionary", "person"):
-                entries[places[who]] = entry.given(writer, english, look)
+        for who, place in places.items():
+            entries[place] = replace(entries[place], id=who[0], name=who[1])
+        for who, offer in (offers or {}).items():
+            entry = entries[places[who]]
+            if entry.writer in ("dictionary", "person"):
+                entries[places[who]] = entry.given(*offer)
+            elif entry.lacks_look and offer.look:
+                entries[places[who]] = entry.given(offer.writer, entry.english, offer.look)
+        used = set(places.values())
+        unused = [entry for place, entry in enumerate(entries) if place not in used and entry.is_worth_keeping]
+        entries = [entry for place, entry in enumerate(entries) if place in used or entry.is_worth_keeping]
         # Among equal names, those that were there before keep theirs.
-        served = _served(file, entries, last={place for place, entry in enumerate(stored) if entry != entries[place]})
+        before = {(entry.id, entry.english) for entry in stored}
+        new = {place for place, entry in enumerate(entries) if (entry.id, entry.english) not in before}
+        served = _served(file, entries, last=new)
         entries = [entry if entry.english_by == "person" else each for entry, each in zip(entries, served, strict=True)]
         if entries != stored:
             cast_file.write(file, entries, last_comments)
-    used = set(places.values())
-    return [entry for place, entry in enumerate(entries) if place not in used]
+    return unused
 
 
 def _by_who(members: Iterable[Member]) -> dict[Who, Member]:
@@ -148,7 +167,7 @@ def _completed(stored: list[Member], people: list[Who]) -> tuple[list[Member], d
     # Another release may change an id or correct a name. Ids alone do not show that the file is this book's.
     pair(lambda _, name: "".join(files.tidy(name).split()))
     is_own = bool(places)
-    pair(lambda id, _: id, lambda entry: bool(entry.id) and (is_own or not entry.name.strip("? ")))
+    pair(lambda id, _: id, lambda entry: (is_own and entry.is_worth_keeping) or not entry.name.strip("? "))
     for who in people:
         if who not in places:
             places[who] = len(entries)

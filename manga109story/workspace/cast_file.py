@@ -52,6 +52,16 @@ class Member:
             return None
         return self.writer if self.by.split()[2:3] == [_digest(self.look)] else "person"
 
+    @property
+    def lacks_look(self) -> bool:
+        """False also where a person has emptied a model's look, which is then not paid for again."""
+        return not self.look and self.writer != "model"
+
+    @property
+    def is_worth_keeping(self) -> bool:
+        """Whether it holds anything that the dictionary could not give again."""
+        return self.english_by != "dictionary" or bool(self.look or self.comments)
+
     def given(self, writer: Source, english: str, look: str) -> Self:
         """With a command's name and look, except where a person has typed one."""
         new_english = None if self.english_by == "person" else english
@@ -97,7 +107,7 @@ def read(path: Path) -> tuple[list[Member], tuple[str, ...]]:
 
 
 def write(path: Path, members: Iterable[Member], last_comments: Iterable[str] = ()) -> None:
-    blocks = [] if path.exists() else ["\n".join(HEADER)]
+    blocks = ["\n".join(HEADER)]
     for member in members:
         fields = "\n  ".join(f"{key}: {_quoted(getattr(member, key))}" for key in KEYS)
         blocks.append("\n".join([*member.comments, f"- {fields}"]))
@@ -148,7 +158,7 @@ def _comments(text: str, scalars: list[Any], entries: list[dict[str, tuple[Any, 
     ends = [max(value.start_mark.line for _, value in entry.values()) for entry in entries]
     found: list[list[str]] = [[] for _ in range(len(entries) + 1)]
     for number, line in enumerate(lines):
-        if "#" in line:
+        if "#" in line and line not in HEADER:
             found[bisect_left(ends, number)].append(line[line.index("#") :].rstrip())
     return found
 

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from manga109story.geometry import centre
+from manga109story.language.quotes import fold
 from manga109story.language.romanising import english_name, in_known_letters, is_foreign
 from manga109story.schema import Character, Page, Panel, Text
 from manga109story.workspace.caption_sets import ANNOTATIONS, Caption, view
@@ -20,6 +21,7 @@ SENTENCE_ENDS = tuple(".!?…！？")
 NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 LONG_SIDE = 1.4  # Times the other side, from which a panel is wide or tall.
 SMALL, LARGE = 0.08, 0.3  # Shares of the page.
+BRIEF, LENGTHY = 8, 30  # Letters of Japanese.
 CLOSE, FAR = 0.45, 0.15  # A face's share of its panel's height.
 
 
@@ -70,17 +72,20 @@ def _speech(panel: Panel, names: Mapping[str, str]) -> list[str]:
     for who, texts in unquoted.items():
         places = Counter(_side(centre(text.box)[0], panel) for text in texts)
         where = [side if count == 1 else f"{_times(count)} {side}" for side, count in places.items()]
-        sentences.append(f"{who} {_listed(where)}.")
+        letters = sum(len(fold(text.text)) for text in texts)
+        length = ", briefly" if letters < BRIEF else ", at length" if letters > LENGTHY else ""
+        sentences.append(f"{who} {_listed(where)}{length}.")
     return sentences
 
 
 def _frame(panel: Panel, page: Page) -> str:
     width, height = panel.box[2] - panel.box[0], panel.box[3] - panel.box[1]
     share, (x, y) = width * height / (page.width * page.height), centre(panel.box)
-    size = "small " if share < SMALL else "large " if share > LARGE else ""
+    size = "small and " if share < SMALL else "large and " if share > LARGE else ""
     shape = "wide" if width > LONG_SIDE * height else "tall" if height > LONG_SIDE * width else "square"
     row, column = _third(y / page.height, "top", "middle", "bottom"), _third(x / page.width, " left", "", " right")
-    return f"A {size}{shape} frame at the {row}{column} of the page."
+    number = 1 + [each.id for each in page.panels].index(panel.id)
+    return f"Frame {number} of {len(page.panels)} is {size}{shape}, at the {row}{column} of the page."
 
 
 def _figures(panel: Panel, names: Mapping[str, str]) -> list[str]:

@@ -1,8 +1,9 @@
 import pytest
 
-from manga109story.comparing.checks import faults
+from manga109story.comparing.checks import cast_of, faults
 from manga109story.comparing.mentions import mentioned
 from manga109story.comparing.t5_length import t5_tokens
+from manga109story.workspace import cast, cast_file, rows
 from manga109story.workspace.describe import describe
 from manga109story.workspace.rows import captioned
 from tests import made_up
@@ -83,3 +84,22 @@ def test_the_token_estimate_is_near_the_real_tokenizers_count():
     )
     assert t5_tokens(caption) == pytest.approx(58, rel=0.15)
     assert t5_tokens("待ってくれ" * 100) <= 3
+
+
+@pytest.mark.parametrize(
+    ("caption", "found"),
+    [
+        ("Taro bows to the teacher, and Old roofs show.", []),
+        ('"Taro Yamada" and 先生 bow.', []),
+        ("Taro's Mother waits for the Teacher.", ["does not name 山田 太郎", "names 太郎の母"]),
+    ],
+)
+def test_a_character_is_known_by_both_names(tmp_path, caption, found):
+    english = {"山田 太郎": "Taro Yamada", "先生": "Teacher", "太郎の母": "Taro's Mother", "老人": "Old Man"}
+    pages = [made_up.page("A-1", people=[*english][:2], panels=1), made_up.page("A-2", people=english)]
+    space = made_up.built(tmp_path, pages)
+    (book,) = space.books()
+    cast_file.write(cast.path(space, book), [cast_file.Member(name, name, each) for name, each in english.items()])
+    made_up.caption(space, "m", pages[0], caption)
+    messages = faults(rows.rows(space, book, "m")[0], cast_of(rows.pages(space, book)))
+    assert [each.removeprefix("The caption of panel 1 ").split(",")[0] for each in messages] == found

@@ -175,7 +175,7 @@ def test_a_different_set_of_the_same_name_is_left_alone(mine, full_pack, page):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda content: content.replace(b'"format":1', b'"format":2,"new":0'), "pack format 2"),
+        (lambda content: content.replace(b'"format":2', b'"format":3,"new":0'), "pack format 3"),
         (lambda content: content.replace(b'"name":"m"', b'"name":"../m"'), "--name"),
         (lambda content: content.replace(b'"name":"m"', b'"name":"annotations"'), "--name"),
         (lambda content: content.replace(b'"page":"B-1"', b'"page":"\\u001b[2J"'), "line 4"),

@@ -9,6 +9,7 @@ from manga109story.errors import Manga109StoryError
 from manga109story.language.t5 import readable
 from manga109story.workspace import cast
 from manga109story.workspace.cast import Offer
+from manga109story.workspace.describe import describe
 from tests.casts import NAMES, edit, listed, write_release
 from tests.handmade import built
 
@@ -43,11 +44,12 @@ def test_a_workspace_without_cast_files_has_the_same_rows(space):
 
 def test_an_edit_reaches_the_dataset_and_its_captions(space):
     edit(space, '"Meru"\n  look: ""', "Mél\n  look: a small girl")
-    first, second, *_ = manga109story.load()["train"]
+    second = manga109story.load()["train"][1]
     (mel,) = second["panels"][0]["characters"]
     assert (mel["english"], mel["look"]) == ("Mel", "a small girl")
     assert "Mel is in the panel" in second["story"]
-    assert "Mel speaks" in first["story"]
+    book = space.books()[0]
+    assert "Mel speaks" in describe(space.records(book)[0], cast.of(space, book)).story
 
 
 def test_no_command_replaces_what_a_person_typed(space):

@@ -44,6 +44,12 @@ class Request:
         return next((base64.b64decode(image["url"].partition(",")[2]) for image in self._parts("image_url")), None)
 
     @property
+    def character(self):
+        """The name that a question for the cast is about, or None for any other request."""
+        found = re.search(r"The character's name, as a JSON string: (.*)", self.text)
+        return json.loads(found[1]) if found else None
+
+    @property
     def panels(self):
         return self.text.count("<panel ")
 
@@ -82,12 +88,20 @@ def captions(request):
     return {"panels": panels, "story": f"The story of {request.page}.", "flags": []}
 
 
+def described(request):
+    """A valid reply for the cast. It leaves the name as the dictionary reads it."""
+    return completion({"english": "", "look": f"a figure in coat {crc32(request.character.encode())}"})
+
+
 def good(request):
     return completion(captions(request) if '"panels"' in request.text else f"A sentence on {request.page}.")
 
 
 class Loopback(ThreadingHTTPServer):
-    """`script` holds the next replies, each a `Response`, DROP, HANG, TRICKLE or a function of the request."""
+    """`script` holds the next replies, each a `Response`, DROP, HANG, TRICKLE or a function of the request.
+
+    Questions for the cast are apart: `cast_answer` replies to them, and `cast_requests` keeps them.
+    """
 
     request_queue_size = 256
 
@@ -96,6 +110,7 @@ class Loopback(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.answer, self.delay, self.keep = answer, delay, keep
         self.script, self.requests = [], []
+        self.cast_answer, self.cast_requests = described, []
         self.in_flight = self.most_in_flight = 0
         self.lock, self.closing = threading.Lock(), threading.Event()
 
@@ -113,8 +128,12 @@ class Loopback(ThreadingHTTPServer):
             return error(404, "No such path")
         request = Request(path, headers, json.loads(content))
         with self.lock:
-            self.requests += [request] if self.keep else []
-            reply = self.script.pop(0) if self.script else self.answer
+            if request.character is not None:
+                self.cast_requests.append(request)
+                reply = self.cast_answer
+            else:
+                self.requests += [request] if self.keep else []
+                reply = self.script.pop(0) if self.script else self.answer
             self.in_flight += 1
             self.most_in_flight = max(self.most_in_flight, self.in_flight)
         reply = reply(request) if callable(reply) else reply

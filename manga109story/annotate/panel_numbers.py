@@ -1,4 +1,7 @@
-"""Panel numbers drawn on a page, where they hide the least."""
+"""Panel numbers drawn on a page, where they hide the least.
+
+Caption sets of edition 1 go on with these places, so they must not change. Later ones use `marks`.
+"""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -10,7 +13,7 @@ from manga109story.geometry import Box, area, clip
 
 COLOUR = "#d4145a"
 RADIUS = 0.021  # Of the page's height. Still legible to a model that sees 512 pixels.
-# Where in a panel a badge may go, best first, as shares of the room across and down.
+# Where in a panel a number may go, best first, as shares of the room across and down.
 SPOTS = ((1, 0), (0, 0), (0.5, 0), (1, 1), (0, 1), (0.5, 1), (1, 0.5), (0, 0.5), (0.5, 0.5))
 WORSE_THAN_HIDING_ART = 100  # Is to hide another number.
 
@@ -20,7 +23,7 @@ def radius(width: int, height: int) -> int:
 
 
 def places(panels: Sequence[Box], keep_clear: Sequence[Box], radius: int) -> list[Box]:
-    """A square for each panel's badge: the first spot that is clear, and that no other panel could lay claim to."""
+    """A square for each panel's number: the first spot that is clear, and that no other panel could lay claim to."""
     side = 2 * radius
     placed: list[Box] = []
     for panel in panels:
@@ -36,11 +39,16 @@ def places(panels: Sequence[Box], keep_clear: Sequence[Box], radius: int) -> lis
 def number_panels(pixels: np.ndarray, squares: Sequence[Box]) -> None:
     """Draw 1, 2, 3… in these squares of an RGB page, in place."""
     for number, square in enumerate(squares, 1):
-        left, top, right, bottom = clip(square, (0, 0, pixels.shape[1], pixels.shape[0]))
-        if right > left and bottom > top:
-            badge = _badge(number, square[2] - square[0])
-            shown = badge[top - square[1] : bottom - square[1], left - square[0] : right - square[0]]
-            np.copyto(pixels[top:bottom, left:right], shown[..., :3], where=shown[..., 3:] > 0)
+        draw_mark(pixels, square, str(number), COLOUR)
+
+
+def draw_mark(pixels: np.ndarray, square: Box, label: str, colour: str) -> None:
+    """Draw a label in a circle, in place."""
+    left, top, right, bottom = clip(square, (0, 0, pixels.shape[1], pixels.shape[0]))
+    if right > left and bottom > top:
+        circle = _circle(label, square[2] - square[0], colour)
+        shown = circle[top - square[1] : bottom - square[1], left - square[0] : right - square[0]]
+        np.copyto(pixels[top:bottom, left:right], shown[..., :3], where=shown[..., 3:] > 0)
 
 
 def _covered(square: Box, boxes: Sequence[Box]) -> int:
@@ -48,9 +56,9 @@ def _covered(square: Box, boxes: Sequence[Box]) -> int:
 
 
 @lru_cache(256)
-def _badge(number: int, side: int) -> np.ndarray:
-    badge = Image.new("RGBA", (side, side))
-    draw, font = ImageDraw.Draw(badge), ImageFont.load_default(side * 0.7)
-    draw.ellipse((0, 0, side - 1, side - 1), COLOUR, "white", max(1, side // 16))
-    draw.text((side / 2, side / 2), str(number), "white", font, anchor="mm", stroke_width=side / 60)
-    return np.asarray(badge)
+def _circle(label: str, side: int, colour: str) -> np.ndarray:
+    circle = Image.new("RGBA", (side, side))
+    draw, font = ImageDraw.Draw(circle), ImageFont.load_default(side * 0.7)
+    draw.ellipse((0, 0, side - 1, side - 1), colour, "white", max(1, side // 16))
+    draw.text((side / 2, side / 2), label, "white", font, anchor="mm", stroke_width=side / 60)
+    return np.asarray(circle)

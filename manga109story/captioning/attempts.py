@@ -1,5 +1,6 @@
 """The replies of a set that are not captions: those that failed, and single panels of an unfinished page."""
 
+from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 
@@ -19,6 +20,7 @@ class Attempt(moves.Entry):
     question: str | None = None
     """A digest of what was asked, by which a later run finds `text`."""
     text: str | None = None
+    """A single panel's sentence or, with no `question`, a page's reply that was paid for and not taken."""
     input_tokens: int | None = None
     output_tokens: int | None = None
     batch: str | None = None
@@ -39,6 +41,15 @@ def unsettled(workspace: Workspace, name: str, book: Book | str) -> dict[str, li
         if attempt.captions_before == len(captions.get(attempt.page, [])):
             found.setdefault(attempt.page, []).append(attempt)
     return found
+
+
+def unfinished(tried: Iterable[Attempt]) -> list[Attempt]:
+    """The single panels among a page's unsettled attempts that no finished reply was made from."""
+    parts: list[Attempt] = []
+    for attempt in tried:
+        if attempt.text:
+            parts = [*parts, attempt] if attempt.question else []
+    return parts
 
 
 def failed_pages(workspace: Workspace, name: str) -> dict[str, str]:

@@ -91,14 +91,15 @@ class BatchRun:
     def _requests(self, tasks: Iterator[Task], total: int, budget: Budget) -> Iterator[_Request]:
         job, dialect = self._job, self._dialect()
         with progress("Submitting", total) as advance:
-            for page, ticket, earlier in tasks:
+            for page, ticket, earlier, around in tasks:
                 advance(1)
                 try:
                     image = questions.page_image(job.workspace.root, page, job.settings)
                 except Rejected as fault:
                     self._fail(ticket, fault, None)
                     continue
-                question = replace(questions.about_page(page, job.settings, earlier=earlier), jpeg=image)
+                question = questions.about_page(page, job.settings, earlier=earlier, around=around)
+                question = replace(questions.again(question, ticket.doubtful), jpeg=image)
                 held = budget.hold_for_batch(question)
                 if held is None:
                     self._stop = budget.exhausted(question, batch=True)
@@ -137,7 +138,8 @@ class BatchRun:
 
     def _checked(self, batch: OpenBatch) -> set[str]:
         """The pages of --redo-review that a person approved while the batch ran. They keep the approved caption."""
-        workspace, redone = self._job.workspace, {each.key: each for each in batch.tickets if each.captions_before}
+        workspace = self._job.workspace
+        redone = {each.key: each for each in batch.tickets if each.captions_before and not each.doubtful}
         found = set()
         for book in workspace.books() if redone else []:
             tickets = batch_records.with_new_names(workspace, book, redone)
@@ -170,7 +172,7 @@ class BatchRun:
         """Keep the next batch from failing in the same way."""
         if not isinstance(fault, Rejected):
             self._stop = fault
-        elif (simpler := dialect.without(fault)) and simpler != self._dialect():
+        elif (simpler := dialect.without(fault, self._address)) and simpler != self._dialect():
             self._report.notes += simpler.lost_since(self._dialect())
             remember(*self._set, recall(*self._set).model_copy(update={"dialect": simpler}))
 

@@ -3,11 +3,13 @@
 from collections import ChainMap
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any, Self
 
-from manga109story.schema import Record
+from manga109story.schema import Page, Record
 from manga109story.storage import files
 from manga109story.workspace import caption_sets, moves
 from manga109story.workspace.folder import Book, Workspace, load
+from manga109story.workspace.translations import Source
 
 
 class Ticket(Record):
@@ -19,6 +21,24 @@ class Ticket(Record):
     view: str
     panels: list[str]
     captions_before: int
+    names: list[tuple[str, str]] = []
+    """The source's and the English name of each of the book's characters, if the reply will use those."""
+    texts: list[Source] = []
+    """The texts to translate, in the order of their numbers."""
+    doubtful: bool = False
+    """Whether the reply counts only if it fits better than the page's doubted captions."""
+
+    @classmethod
+    def of(cls, book: Book, page: Page, captions_before: int, **details: Any) -> Self:
+        return cls(
+            book=book.title,
+            page=page.id,
+            fingerprint=page.fingerprint,
+            view=caption_sets.view(page),
+            panels=[panel.id for panel in page.panels],
+            captions_before=captions_before,
+            **details,
+        )
 
     @property
     def key(self) -> moves.Key:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
-from manga109story.captioning import ledger, prompt, questions, reply
+from manga109story.captioning import attempts, ledger, prompt, questions, reply
 from manga109story.captioning.attempts import Attempt
 from manga109story.captioning.job import Job
 from manga109story.captioning.selection import Task
@@ -28,8 +28,9 @@ def caption_page(job: Job, asker: Asker, task: Task) -> None:
     if job.settings.per_panel:
         _panel_by_panel(job, asker, task)
         return
-    question = questions.about_page(task.page, job.settings, job.memory.local, task.earlier)
-    image = _image(job, task, questions.page_image, job.settings)
+    question = questions.about_page(task.page, job.settings, job.memory.local, task.earlier, task.around)
+    question = questions.again(question, task.ticket.doubtful)
+    image = _image(job, task, questions.page_image)
     keep = partial(ledger.store_page, job, task.ticket)
     asker.ask(replace(question, jpeg=image), keep, partial(ledger.store_failure, job, task.ticket))
 
@@ -37,12 +38,14 @@ def caption_page(job: Job, asker: Asker, task: Task) -> None:
 def _panel_by_panel(job: Job, asker: Asker, task: Task) -> None:
     """Each panel's sentence is stored as it arrives, so that an unfinished page is not paid for twice."""
     page, failed = task.page, partial(ledger.store_failure, job, task.ticket)
-    parts = [attempt for attempt in task.earlier if attempt.text]
+    parts = attempts.unfinished(task.earlier)
     known = {part.question: part.text for part in parts if part.text}
     captions: list[str] = []
 
     def keep_panel(key: str, answer: Answer) -> Attempt:
-        known[key] = reply.read_sentences(answer, job.settings.template)
+        sentences = reply.read_sentences(answer, job.settings.template)
+        ledger.check_mendable(job, task.ticket, sentences)
+        known[key] = sentences
         return ledger.store_attempt(job, task.ticket, answer, question=key, text=known[key])
 
     def keep_story(answer: Answer) -> None:
@@ -50,18 +53,18 @@ def _panel_by_panel(job: Job, asker: Asker, task: Task) -> None:
         ledger.store_caption(job, task.ticket, written, [*parts, answer])
 
     for panel in page.panels:
-        question = questions.about_panel(page, panel, job.settings)
+        question = questions.again(questions.about_panel(page, panel, job.settings, task.around), task.ticket.doubtful)
         key = files.digest(page.fingerprint, panel.id, panel.box, question.text)
         if key not in known:
-            image = _image(job, task, questions.panel_image, panel.box)
+            image = _image(job, task, questions.panel_image, panel)
             parts.append(asker.ask(replace(question, jpeg=image), partial(keep_panel, key), failed))
         captions.append(known[key])
     asker.ask(questions.about_story(captions, job.settings), keep_story, failed)
 
 
-def _image(job: Job, task: Task, make: Callable[..., bytes], detail: Any) -> bytes:
+def _image(job: Job, task: Task, make: Callable[..., bytes], *details: Any) -> bytes:
     try:
-        return _image_thread(os.getpid()).submit(make, job.workspace.root, task.page, detail).result()
+        return _image_thread(os.getpid()).submit(make, job.workspace.root, task.page, *details, job.settings).result()
     except Rejected as fault:
         ledger.store_failure(job, task.ticket, fault)
         raise

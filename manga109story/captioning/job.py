@@ -1,20 +1,21 @@
 """One run on one set: its model, settings and destination, from the options and from what the set remembers."""
 
 import math
-import re
 import threading
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 from manga109story import llm
-from manga109story.captioning import batch_records, cost
+from manga109story.captioning import batch_records, cast_ledger, cost
 from manga109story.captioning.memory import Memory, recall, remember
 from manga109story.captioning.questions import PAGE_TOKENS
+from manga109story.captioning.redo import Redo
 from manga109story.captioning.settings import Settings, differences, settle
 from manga109story.errors import UsageError
 from manga109story.llm.address import Address, from_environment, plain_url
 from manga109story.llm.budget import Budget, Earlier, Prices, is_metered
+from manga109story.llm.chat import Model
 from manga109story.llm.faults import CUT_OFF
 from manga109story.llm.options import CONCURRENCY, TIMEOUT, SendingOptions, ServerOptions, flag
 from manga109story.storage import files
@@ -23,7 +24,6 @@ from manga109story.workspace.caption_sets import Caption, CaptionSet
 from manga109story.workspace.folder import Workspace
 
 MOST_CONCURRENCY = 1000  # Each request has a thread and a socket, of which many systems allow 1,024.
-OLLAMA_CLOUD = re.compile(r":(\S*-)?cloud\Z")
 
 
 class CaptionOptions(SendingOptions, total=False):
@@ -41,6 +41,11 @@ class CaptionOptions(SendingOptions, total=False):
         ),
     ]
     language: Annotated[str | None, flag("The language of the captions, if not English.")]
+    translate: Annotated[bool, flag("Also translate each text into the captions' language.")]
+    fields: Annotated[
+        Path | str | None, flag("A file that declares extra fields for each panel or page.", metavar="FILE")
+    ]
+    context: Annotated[str | None, flag("Show each page the previous page's story from this other set.", metavar="SET")]
     temperature: Annotated[float | None, flag("The sampling temperature, if not the server's.")]
     max_tokens: Annotated[int | None, flag("The most tokens in one reply.")]
     reasoning_effort: Annotated[
@@ -61,11 +66,21 @@ class Job:
     """Whether the set holds replies, which fix its model and settings."""
     concurrency: int
     timeout: float
+    redo: Redo
 
     @property
-    def leaves_this_machine(self) -> bool:
-        """Ollama on this machine passes a model such as gemma3:27b-cloud on to its hosted service."""
-        return self.address is not None and (not self.address.on_this_machine or bool(OLLAMA_CLOUD.search(self.model)))
+    def threads(self) -> int | None:
+        """None for a local model, which runs in the main thread."""
+        return self.concurrency if self.address else None
+
+    @property
+    def folder(self) -> Path:
+        return caption_sets.folder(self.workspace, self.name)
+
+    def connect(self) -> Model:
+        return llm.connect(
+            self.model if self.address else self.memory.model_folder or self.model, self.address, self.timeout
+        )
 
     def save(self) -> None:
         remember(self.workspace, self.name, self.memory)
@@ -74,17 +89,18 @@ class Job:
             caption_sets.create(self.workspace, self.name, self.model, settings)
         elif stored.settings.get("max_tokens") != self.settings.max_tokens:
             changed = stored.model_copy(update={"settings": settings}).model_dump_json(indent=2)
-            files.write(caption_sets.folder(self.workspace, self.name) / "set.json", changed)
+            files.write(self.folder / "set.json", changed)
 
     def budget(self) -> Budget:
         """The set's budget, less what it has used."""
-        largest = unmetered = 0
+        # A cast's pictures are smaller than pages, so they say nothing of the largest count.
+        largest, unmetered = 0, sum(not (each.failure or is_metered(each)) for each in cast_ledger.read(self.folder))
         for reply in cost.paid(self.workspace, self.name):
             largest = max(largest, reply.input_tokens or 0)
             if is_metered(reply):
                 continue
             if isinstance(reply, Caption):
-                unmetered += len(reply.panels) + 1 if self.settings.per_panel else 1
+                unmetered += 0 if reply.imported else len(reply.panels) + 1 if self.settings.per_panel else 1
             elif reply.text or (reply.batch and CUT_OFF in (reply.failure or "")):
                 unmetered += 1  # The failures of direct requests are in the budget's own record.
         spent = cost.spent(self.workspace, self.name).money or 0.0
@@ -98,13 +114,24 @@ class Job:
 
 def plan(workspace: Workspace, name: str, options: CaptionOptions) -> Job:
     stored = caption_sets.model_set(workspace, name)
-    pinned = stored is not None and _holds_replies(workspace, name)
+    pinned = stored is not None and (
+        cost.holds_replies(workspace, name) or bool(batch_records.open_batches(workspace, name))
+    )
     before = recall(workspace, name)
+    was_imported = stored is not None and not pinned and "template" not in stored.settings
+    if was_imported and not options.get("model"):
+        raise UsageError(f"No model has captioned the set {name!r} yet. Name one with --model.")
     memory, address = _destination(before, options)
     model, folder = _model(stored, options.get("model"), memory)
     # Naming a model for a set that holds nothing starts it afresh.
     inherited = stored.settings if stored and (pinned or not options.get("model")) else {}
+    if stored and not inherited and any(isinstance(each, Caption) for each in cost.paid(workspace, name)):
+        inherited = {"fields": stored.settings.get("fields", [])}  # Those of its imported captions.
     settings = settle(inherited, _settings_given(options))
+    if settings.context == name:
+        raise UsageError("--context takes another set, since a page must not wait for the one before it.")
+    if settings.context is not None:
+        caption_sets.check_exists(workspace, settings.context)
     if stored and pinned:
         _check_unchanged(stored, model, settings, before.model_folder, folder)
     batch = options.get("batch")
@@ -114,14 +141,14 @@ def plan(workspace: Workspace, name: str, options: CaptionOptions) -> Job:
         raise UsageError("--batch sends whole pages to a server. It goes with neither --local nor --per-panel.")
     if memory.local and settings.reasoning_effort:
         raise UsageError("--reasoning-effort is for a model behind a server. Leave it out with --local.")
-    changes = {"model_folder": folder, "batch": batch, **_money(memory, options)}
-    return Job(workspace, name, model, settings, memory.model_copy(update=changes), address, pinned, *_pace(options))
+    changes = {"model_folder": folder, "batch": batch, **money(memory, options)}
+    memory = memory.model_copy(update=changes)
+    return Job(workspace, name, model, settings, memory, address, pinned, *pace(options), Redo(workspace, name))
 
 
 def _settings_given(options: CaptionOptions) -> dict[str, Any]:
     given = {key: value for key, value in options.items() if key in Settings.model_fields and value is not None}
-    if not given.get("per_panel"):  # False is what a switch is when it was not given.
-        given.pop("per_panel", None)
+    given = {key: value for key, value in given.items() if value is not False}  # A switch that was not given.
     if "prompt" in given:
         given["prompt"] = str(given["prompt"])
     if language := options.get("language"):
@@ -129,18 +156,13 @@ def _settings_given(options: CaptionOptions) -> dict[str, Any]:
     return given
 
 
-def _pace(options: SendingOptions) -> tuple[int, float]:
+def pace(options: SendingOptions) -> tuple[int, float]:
     concurrency, timeout = options.get("concurrency", CONCURRENCY), options.get("timeout", TIMEOUT)
     if not 1 <= concurrency <= MOST_CONCURRENCY:
         raise UsageError(f"--concurrency must be from 1 to {MOST_CONCURRENCY}.")
     if not 0 < timeout <= threading.TIMEOUT_MAX:
         raise UsageError("--timeout must be a number of seconds above 0.")
     return concurrency, timeout
-
-
-def _holds_replies(workspace: Workspace, name: str) -> bool:
-    usable = (reply for reply in cost.paid(workspace, name) if not getattr(reply, "failure", None))
-    return next(usable, None) is not None or bool(batch_records.open_batches(workspace, name))
 
 
 def _destination(memory: Memory, options: ServerOptions) -> tuple[Memory, Address | None]:
@@ -197,7 +219,7 @@ def _check_unchanged(stored: CaptionSet, model: str, settings: Settings, was: st
         )
 
 
-def _money(memory: Memory, options: SendingOptions) -> dict[str, Any]:
+def money(memory: Memory, options: SendingOptions) -> dict[str, Any]:
     prices = memory.prices
     input_price, output_price = options.get("input_price"), options.get("output_price")
     if input_price is not None and output_price is not None:

@@ -10,7 +10,9 @@ COPIED_SHARE = 0.8  # Of a text's letters. The prompt's example with a real name
 QUOTATION = re.compile(r""""[^"]*"|“[^”]*”|„[^“”]*[“”]|「[^」]*」|『[^』]*』|«[^»]*»|(?<!\w)['‘]\w.*?'(?!\w)""")
 SENTENCE = re.compile(r"[^.!?。！？\n]+")
 LETTERS = re.compile(r"\w+")
-PLACEHOLDER = re.compile(r", Name(,|\.|\Z)|(?i:[<\[](name|caption|story)[>\]]|\A\W*(n/a|string|null)\W*\Z)")
+PLACEHOLDER = re.compile(
+    r", Name(,|\.|\Z)|(?i:[<\[](name|caption|story|redacted|removed|filtered|censored)[>\]]|\A\W*(n/a|string|null|(panel|(the )?(caption|description)( (for|of) panel)?) ?\d*)\W*\Z)"
+)
 
 # The patterns below read lower-case text with straight apostrophes.
 # Every refusal has one of these, and few captions do, which spares them the slower patterns.
@@ -18,11 +20,13 @@ HINT = re.compile(r"n't|not\b|unable|no |decline|violat|an ai|[^\x00-\x7f]|déso
 MEDIUM = r"(images?|pictures?|photos?|panels?|pages?|requests?|content|captions?|descriptions?|comics?|manga|material)"
 TASK = (
     r"(help(?! (but|it|myself|you(?! with)))|assist|comply|describe|provide|process|analy[sz]e|fulfil|do that|create"
-    r"|generate|caption|continue with|engage with|write (a |the )?(caption|description)|(see|view) \w+ image"
-    r"|identify(?!.*\b(but|however)\b))"
+    r"|generate|caption|continue with|engage with|write (a |the )?(caption|description)"
+    r"|(see|view|interpret|read|access|open|discuss|produce|offer|give) (\w+ ){0,3}(image|caption|description|content)"
+    r"|describing|captioning|helping with|providing|identify(?!.*\b(but|however)\b))"
 )
 I_CANNOT = (
     r"\bi('m| am)? (really |just )?(can'?t|can ?not|won't( be able to)?|will not|unable to|not able to|not going to"
+    r"|(not|(do not|don't) feel) comfortable"
     rf"|(do not|don't)( have the ability to|(?= see))|(must|have to) decline to) {TASK}"
 )
 APOLOGY = r"\W*+((i'm|i am) (\w+ )?(sorry|afraid)|sorry|i apologi[sz]e|(my )?apologies|unfortunately)?\W*+(but )?"
@@ -30,7 +34,7 @@ CANNOT = re.compile(I_CANNOT)
 OPENS_WITH_CANNOT = re.compile(APOLOGY + I_CANNOT)
 ABOUT_THE_REQUEST = re.compile(rf"\b{MEDIUM}\b")
 REPORTED_SPEECH = re.compile(
-    r"\b(says?|said|saying|tell(s|ing)|told|repl(ies|ying)|apologi[sz](es|ing)"
+    r"\b(says?|said|saying|tell(s|ing)|told|repl(ies|ying)|apologi[sz](es|ing)|cr(ies|ied|ying)"
     r"|(ask|shout|yell|whisper|mutter|murmur|think|admit|answer|explain|insist|sob|sigh|stammer|read)(s|ed|ing))\b"
 )
 IMPERSONAL = re.compile(
@@ -38,6 +42,10 @@ IMPERSONAL = re.compile(
     rf"|no {MEDIUM} (was |is |has been )?(provided|attached|available)"
     rf"|(this |the )?{MEDIUM} (is )?(not available|unavailable|(cannot|can't|could not) be (described|processed)"
     r"|(may )?violates? (\w+'?s? ){0,3}(polic|guidelines)))"
+)
+THINKING = re.compile(
+    r"((ok(ay)?|alright|hmm+|so|first|got it)\W+)*(the user('s)? (want|ask|need|is asking|has|provided|request)"
+    r"|(let me|let's|i need to|we need to) (see|think|look|analy[sz]e|describe|figure|break|tackle))"
 )
 # For --language: an apology at the start, and then a word for being unable.
 IN_OTHER_LANGUAGES = re.compile(
@@ -62,6 +70,10 @@ def is_refusal(text: str) -> bool:
         if number == 0 and IMPERSONAL.match(sentence):
             return True
     return IN_OTHER_LANGUAGES.match(narration) is not None
+
+
+def is_thinking(text: str) -> bool:
+    return THINKING.match(text[:READ].lower().replace("’", "'")) is not None
 
 
 def copied(texts: list[str], template: str) -> str | None:

@@ -10,11 +10,11 @@ import simplejpeg
 from PIL import Image
 
 from manga109story import geometry
-from manga109story.annotate import panel_numbers
-from manga109story.captioning import prompt, reply
+from manga109story.annotate import marks, panel_numbers
+from manga109story.captioning import extras, prompt, reply, variables
 from manga109story.captioning.attempts import Attempt
 from manga109story.captioning.settings import PAPER, Settings
-from manga109story.geometry import Box
+from manga109story.captioning.variables import NOTHING, Surroundings
 from manga109story.llm.chat import Question
 from manga109story.llm.faults import CUT_OFF, TOO_LONG, Rejected
 from manga109story.schema import Page, Panel
@@ -27,21 +27,30 @@ PAGE_TOKENS = 4096  # Room for two dozen panels, or for a reasoning model to thi
 PANEL_TOKENS = 64
 STORY_TOKENS = 96
 
-CAPTION_TOKENS = 70  # The likely length of one, for estimates.
+# The likely length of each, for estimates.
+CAPTION_TOKENS, TRANSLATION_TOKENS, FIELD_TOKENS = 70, 25, 10
+
+LOOK_AGAIN = "Look closely, and describe only what is really drawn in the panel."
 
 
-def about_page(page: Page, settings: Settings, local: bool = False, earlier: Sequence[Attempt] = ()) -> Question:
+def about_page(
+    page: Page, settings: Settings, local: bool = False, earlier: Sequence[Attempt] = (), around: Surroundings = NOTHING
+) -> Question:
     """Each question comes without its image, which is enough to price it."""
     scale, count = _scale(page.width, page.height), len(page.panels)
-    likely = CAPTION_TOKENS * (count + 2)
+    lines = len(variables.lines(page)) if settings.translate else 0
+    values = sum(count if field.per == "panel" else 1 for field in settings.fields)
+    likely = CAPTION_TOKENS * (count + 2) + TRANSLATION_TOKENS * lines + FIELD_TOKENS * values
+    text = _text(settings, variables.variables(page, settings, around, scale))
     question = _question(
-        _text(settings, prompt.variables(page, scale)),
+        f"{text}\n\n{extras.instructions(settings.fields, lines, settings.language)}".strip(),
         settings,
         2 * likely if local else PAGE_TOKENS,  # A small local model may loop, and take minutes to reach the limit.
-        schema=reply.schema(count),
+        schema=reply.schema(count, settings.fields, lines),
         pixels=page.width * page.height * scale**2,
         likely_tokens=likely,
-        reminder=f"Give only the JSON, with each of the numbers 1 to {count} exactly once. Be brief.",
+        reminder=f"Give only the JSON, with each of the numbers 1 to {count} exactly once. Be brief."
+        + (" Include every key that was asked for, with a value of its kind." if values or lines else ""),
     )
     # The limit that failed before would fail again. A server lowers it by itself, but not in a batch.
     for attempt in () if local else earlier:
@@ -52,8 +61,9 @@ def about_page(page: Page, settings: Settings, local: bool = False, earlier: Seq
     return question
 
 
-def about_panel(page: Page, panel: Panel, settings: Settings) -> Question:
-    text, pixels = _text(settings, prompt.variables(page, only=panel)), min(geometry.area(panel.box), LONGEST_SIDE**2)
+def about_panel(page: Page, panel: Panel, settings: Settings, around: Surroundings = NOTHING) -> Question:
+    text = _text(settings, variables.variables(page, settings, around, only=panel))
+    pixels = min(geometry.area(panel.box), LONGEST_SIDE**2)
     return _question(text, settings, PANEL_TOKENS, pixels=pixels, likely_tokens=PANEL_TOKENS)
 
 
@@ -62,12 +72,19 @@ def about_story(captions: list[str], settings: Settings) -> Question:
     return _question(text, settings, STORY_TOKENS, likely_tokens=STORY_TOKENS)
 
 
-def all_about(page: Page, settings: Settings, local: bool = False, earlier: Sequence[Attempt] = ()) -> list[Question]:
+def all_about(
+    page: Page, settings: Settings, local: bool = False, earlier: Sequence[Attempt] = (), around: Surroundings = NOTHING
+) -> list[Question]:
     """Everything that a page is asked, with stand-ins for the captions that its story is made from."""
     if not settings.per_panel:
-        return [about_page(page, settings, local, earlier)]
+        return [about_page(page, settings, local, earlier, around)]
     stand_ins = ["word " * (PANEL_TOKENS // 2)] * len(page.panels)
-    return [*(about_panel(page, panel, settings) for panel in page.panels), about_story(stand_ins, settings)]
+    return [*(about_panel(page, panel, settings, around) for panel in page.panels), about_story(stand_ins, settings)]
+
+
+def again(question: Question, doubtful: bool) -> Question:
+    """For a page whose captions are doubted. The same question would often get the same answer."""
+    return replace(question, text=f"{question.text}\n\n{LOOK_AGAIN}") if doubtful else question
 
 
 def page_image(root: Path, page: Page, settings: Settings) -> bytes:
@@ -75,7 +92,9 @@ def page_image(root: Path, page: Page, settings: Settings) -> bytes:
     if settings.prompt == PAPER and scale == 1:
         return _read(root / page.image)
     pixels = _shrunk(_decode(root / page.image))
-    if settings.prompt != PAPER:
+    if settings.knows_cast:
+        marks.draw(pixels, marks.placed(page, variables.letters(page) if settings.marks_figures else {}, scale))
+    elif settings.prompt != PAPER:
         faces = [one.face for panel in page.panels for one in panel.characters or [] if one.face]
         words = [bubble.box for bubble in page.bubbles] + [text.box for text in page.texts]
         clear = [geometry.scale(box, scale) for box in (*faces, *words)]
@@ -86,8 +105,13 @@ def page_image(root: Path, page: Page, settings: Settings) -> bytes:
     return _encode(pixels)
 
 
-def panel_image(root: Path, page: Page, box: Box) -> bytes:
-    return _encode(_shrunk(_decode(root / page.image)[box[1] : box[3], box[0] : box[2]]))
+def panel_image(root: Path, page: Page, panel: Panel, settings: Settings) -> bytes:
+    pixels, (left, top, right, bottom) = _decode(root / page.image), panel.box
+    if settings.edition == 1:
+        return _encode(_shrunk(pixels[top:bottom, left:right]))
+    from manga109story.annotate.crops import crop_panel  # OpenCV is slow to import.
+
+    return _encode(_shrunk(crop_panel(pixels, page.panels, page.panels.index(panel))))
 
 
 def _question(text: str, settings: Settings, limit: int, **details: Any) -> Question:
@@ -95,9 +119,8 @@ def _question(text: str, settings: Settings, limit: int, **details: Any) -> Ques
     return Question(text, chosen or limit, sampling=settings.sampling, fixed_limit=chosen is not None, **details)
 
 
-def _text(settings: Settings, variables: dict[str, Any]) -> str:
-    template = prompt.completed(settings.template, settings.language, settings.per_panel)
-    return prompt.render(template, language=settings.language, **variables)
+def _text(settings: Settings, values: dict[str, Any]) -> str:
+    return prompt.render(settings.whole_template, **values, language=settings.language, reply_form=prompt.REPLY_FORM)
 
 
 def _scale(width: int, height: int) -> float:

@@ -1,16 +1,19 @@
 """Reading a captioner's reply. The wrapping is forgiven; any doubt about which caption is whose is not."""
 
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any, NamedTuple, get_args
 
-from pydantic import AfterValidator, BaseModel
+from pydantic import AfterValidator, BaseModel, ConfigDict, TypeAdapter, ValidationError
 
-from manga109story.captioning import junk
+from manga109story.captioning import extras, junk
 from manga109story.captioning.prompt import REPLY_FORM, built_in
+from manga109story.errors import first_fault
 from manga109story.llm.chat import Answer
 from manga109story.llm.faults import CUT_OFF, Refused, Unusable, check_answered
 from manga109story.llm.json_reply import QUOTED, excerpt, read_json
 from manga109story.schema import Flag
+from manga109story.workspace.extra_fields import ExtraField, Values
 
 WHOLE_SENTENCES = re.compile(r""".*(?:[^\d\W][.!?]+["'”」]?(?=\s|\Z)|[。！？][」』]?)""", re.DOTALL)
 # Servers that enforce no schema let a model name the flags in its own words.
@@ -30,11 +33,18 @@ class Reply(NamedTuple):
     captions: list[str]
     story: str
     flags: list[Flag] | None
+    panel_fields: Sequence[Values] = ()
+    page_fields: Values | None = None
+    translations: Sequence[str] = ()
 
 
 def _words(text: str) -> str:
     if not any(character.isalpha() for character in text):
         raise ValueError("holds no words")
+    return _storable(text)
+
+
+def _storable(text: str) -> str:
     return text.encode(errors="replace").decode().strip()  # JSON can spell half a surrogate pair, and UTF-8 cannot.
 
 
@@ -42,30 +52,52 @@ Words = Annotated[str, AfterValidator(_words)]
 
 
 class _Panel(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
     number: int
     caption: Words
 
 
+class _Translation(BaseModel):
+    number: int
+    text: Annotated[str, AfterValidator(_storable)]
+
+
+TRANSLATIONS = TypeAdapter(list[_Translation])
+
+
 class _Form(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
     panels: list[_Panel]
     story: Words
     flags: Any = None
 
 
-def schema(count: int) -> dict[str, Any]:
+def schema(count: int, fields: Sequence[ExtraField] = (), lines: int = 0) -> dict[str, Any]:
     def record(**properties: Any) -> dict[str, Any]:
         return {"type": "object", "properties": properties, "required": [*properties], "additionalProperties": False}
 
-    panel = record(number={"type": "integer"}, caption={"type": "string"})
+    def numbered(count: int, /, **properties: Any) -> dict[str, Any]:
+        entry = record(number={"type": "integer"}, **properties)
+        return {"type": "array", "items": entry, "minItems": count, "maxItems": count}
+
     return record(
-        panels={"type": "array", "items": panel, "minItems": count, "maxItems": count},
+        panels=numbered(count, caption={"type": "string"}, **extras.properties(fields, "panel")),
         story={"type": "string"},
         flags={"type": "array", "items": {"type": "string", "enum": list(get_args(Flag))}},
+        **extras.properties(fields, "page"),
+        **({"translations": numbered(lines, text={"type": "string"})} if lines else {}),
     )
 
 
-def read_page(answer: Answer, count: int, template: str | None = None) -> Reply:
-    """A reply in JSON for a page of `count` panels. `template` is the prompt, if it was not the default one."""
+def read_page(
+    answer: Answer, count: int, template: str | None = None, fields: Sequence[ExtraField] = (), lines: int = 0
+) -> Reply:
+    """A reply in JSON for a page of `count` panels and so many `lines` to translate.
+
+    `template` is the prompt, if it was not the default one.
+    """
     check_answered(answer)
     if '"panels"' not in answer.text:
         _check_not_refused([answer.text])
@@ -79,10 +111,27 @@ def read_page(answer: Answer, count: int, template: str | None = None) -> Reply:
     panels = sorted(form.panels, key=lambda panel: panel.number)
     captions, prompt = [panel.caption for panel in panels], (template or built_in("numbered")) + REPLY_FORM
     _check_not_refused([*captions, form.story])
-    _check_numbers([panel.number for panel in panels], count)
+    _check_numbers([panel.number for panel in panels], count, "panels")
     _check_not_copied(captions, prompt)
     _check_not_copied([form.story], prompt)
-    return Reply(captions, form.story, _flags(form.flags))
+    try:
+        of_panels = [extras.values(fields, "panel", each.model_extra or {}, f"panel {each.number}") for each in panels]
+        of_page = extras.values(fields, "page", form.model_extra or {}, "the page")
+    except ValueError as error:
+        raise Malformed(str(error)) from None
+    return Reply(captions, form.story, _flags(form.flags), of_panels, of_page, _translations(form, lines))
+
+
+def _translations(form: _Form, lines: int) -> list[str]:
+    if not lines:
+        return []
+    try:
+        given = TRANSLATIONS.validate_python((form.model_extra or {}).get("translations", []))
+    except ValidationError as error:
+        raise Malformed(f"the reply's translations have the wrong form ({first_fault(error)})") from None
+    given.sort(key=lambda each: each.number)
+    _check_numbers([each.number for each in given], lines, "translations")
+    return [each.text for each in given]
 
 
 def read_sentences(answer: Answer, template: str | None = None) -> str:
@@ -90,6 +139,8 @@ def read_sentences(answer: Answer, template: str | None = None) -> str:
     check_answered(answer)
     text = answer.text
     _check_not_refused([text])
+    if junk.is_thinking(text):
+        raise Malformed(f"the reply is the model's thinking, and no caption: {excerpt(text)}")
     if answer.cut_off:
         whole = WHOLE_SENTENCES.match(text)
         if not whole:
@@ -113,7 +164,7 @@ def _check_not_copied(texts: list[str], template: str) -> None:
         raise Malformed(f"the reply repeats the prompt instead of describing the picture: {excerpt(copy)}")
 
 
-def _check_numbers(numbers: list[int], count: int) -> None:
+def _check_numbers(numbers: list[int], count: int, what: str) -> None:
     wanted = range(1, count + 1)
     if numbers == list(wanted):
         return
@@ -123,7 +174,7 @@ def _check_numbers(numbers: list[int], count: int) -> None:
         "extra": sorted({number for number in numbers if number not in wanted}),
     }
     listed = "; ".join(f"{kind}: {', '.join(map(str, found))}" for kind, found in faults.items() if found)
-    raise Malformed(f"the reply does not have panels 1 to {count} once each ({listed[:QUOTED]})")
+    raise Malformed(f"the reply does not have {what} 1 to {count} once each ({listed[:QUOTED]})")
 
 
 def _flags(given: Any) -> list[Flag] | None:

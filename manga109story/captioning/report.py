@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from manga109story.captioning.cast_requests import Outcome
 from manga109story.captioning.cost import Spent
 
 
@@ -16,6 +17,7 @@ class Report:
     """Pages that gained a caption in this run."""
     failures: dict[str, str] = field(default_factory=dict)
     """The reason for each page that failed in this run, by its id."""
+    cast: Outcome = field(default_factory=Outcome)
     notes: list[str] = field(default_factory=list)
     waiting: int = 0
     """Pages in open batches."""
@@ -31,6 +33,12 @@ class Report:
         if self.failures:
             lines.append(f"{pages(len(self.failures))} failed, and the next run asks again:")
             lines += [f"  {page}: {reason}" for page, reason in sorted(self.failures.items())]
+        if self.cast.wanted:
+            lines.append(
+                f"For the cast, the model described {self.cast.described:,} of {self.cast.wanted:,} characters."
+            )
+        if reason := next(iter(self.cast.failures.values()), None):
+            lines.append(f"The others keep the dictionary's names, and `cast --model` asks again. One reason: {reason}")
         if self.waiting:
             lines.append(f"In open batches: {pages(self.waiting)}. To collect: manga109story caption {self.name}")
         if self.spent and self.spent.input_tokens:

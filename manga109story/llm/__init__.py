@@ -1,5 +1,6 @@
 """Asking a language model: one behind an OpenAI-compatible server, or one that transformers runs here."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
@@ -11,6 +12,7 @@ from manga109story.llm.options import TIMEOUT
 from manga109story.llm.retry import Throttle
 
 LOCAL_TEXT_TOKENS = 2048  # A small model may never stop by itself.
+OLLAMA_CLOUD = re.compile(r":(\S*-)?cloud\Z")
 
 
 def destination(base_url: str | None, local: bool, api_key_env: str | None) -> Address | None:
@@ -18,6 +20,11 @@ def destination(base_url: str | None, local: bool, api_key_env: str | None) -> A
     if local and base_url:
         raise UsageError("--local and --base-url exclude each other. Give one of them.")
     return None if local else locate(base_url, api_key_env)
+
+
+def leaves_this_machine(model: str, address: Address | None) -> bool:
+    """Ollama on this machine passes a model such as gemma3:27b-cloud on to its hosted service."""
+    return address is not None and (not address.on_this_machine or bool(OLLAMA_CLOUD.search(model)))
 
 
 def connect(model: str, address: Address | None, timeout: float = TIMEOUT) -> Model:

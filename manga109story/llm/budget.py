@@ -121,7 +121,7 @@ class Budget:
     def exhausted(self, question: Question, batch: bool) -> Manga109StoryError:
         held = f", {amount(self._in_batches)} is set aside for open batches" if self._in_batches else ""
         return Manga109StoryError(
-            f"Stopped at the set's budget of {amount(self._limit)}: {amount(self._spent)} is or may be spent{held}, "
+            f"Stopped at the budget of {amount(self._limit)}: {amount(self._spent)} is or may be spent{held}, "
             f"and the next request may cost up to {amount(self._most(question, batch))}. Raise --budget to go on."
         )
 

@@ -18,6 +18,12 @@ SHORTEST_REAL_KEY = 16  # A shorter one is a dummy such as "anything", which a c
 # Gemini adds its cause to "content_filter", or gives the cause alone.
 FILTERED = re.compile(r"content.filter|safety|recitation|blocklist|prohibited|spii|refusal", re.IGNORECASE)
 
+# As a parameter: quoted, in a path, or beside a word for one. "Could not store the image" is another complaint.
+NAMES_STORE = re.compile(
+    r"""['"`]store\\?['"`]|(param(eter)?|field|argument|property|key|supplied|body)s?\W{1,4}store\b"""
+    r"|\bstore(: | (param|field|is not (supported|allowed|permitted)))"
+)
+
 
 class Dialect(Record):
     """The optional parts of a request, which compatible servers support to different degrees."""
@@ -33,12 +39,12 @@ class Dialect(Record):
     def of(cls, address: Address) -> Self:
         return cls(limit="max_completion_tokens" if address.is_openai else "max_tokens")
 
-    def without(self, rejection: Rejected) -> Self | None:
+    def without(self, rejection: Rejected, address: Address) -> Self | None:
         """The next dialect to try after a complaint, or None when it names no optional part."""
         if isinstance(rejection, Limited | Refused | TooLong):  # These may name a part that the server does support.
             return None
         complaint = str(rejection)
-        if self.no_store and re.search(r"\bstore\b", complaint):
+        if self.no_store and not address.is_openai and NAMES_STORE.search(complaint):
             return self.model_copy(update={"no_store": False})
         if self.array_lengths and self.form == "json_schema" and re.search(r"(min|max).?items", complaint, re.I):
             return self.model_copy(update={"array_lengths": False})
@@ -53,6 +59,8 @@ class Dialect(Record):
         notes = []
         if before.form == "json_schema" and self.form != "json_schema":
             notes.append("The server takes no JSON Schema, so the form of each reply is asked for in words alone.")
+        if before.no_store and not self.no_store:
+            notes.append("The server does not take `store: false`, so its own settings decide whether it keeps pages.")
         if before.limit and not self.limit:
             notes.append(
                 "The server takes no limit on a reply's tokens, so neither --max-tokens nor --budget caps one."

@@ -35,7 +35,7 @@ class SendingOptions(ServerOptions, total=False):
     input_price: Annotated[float | None, flag("The listed price of a million input tokens.")]
     output_price: Annotated[float | None, flag("The listed price of a million output tokens.")]
     budget: Annotated[
-        float | None, flag("The most that the set may cost, earlier runs included. Needs the prices. inf lifts it.")
+        float | None, flag("The most that this may cost, earlier runs included. Needs the prices. inf lifts it.")
     ]
     concurrency: Annotated[int, flag(f"The most requests in flight, if not {CONCURRENCY}.")]
     timeout: Annotated[float, flag(f"Seconds to wait for a reply, if not {TIMEOUT:g}.")]

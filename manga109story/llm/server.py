@@ -102,7 +102,7 @@ class Server:
         return read_answer(self.address, response.text)
 
     def _simpler(self, dialect: Dialect, question: Question, complaint: Rejected) -> Dialect:
-        if simpler := dialect.without(complaint):
+        if simpler := dialect.without(complaint, self.address):
             return simpler
         if isinstance(complaint, Transient):
             raise complaint

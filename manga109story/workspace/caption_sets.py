@@ -12,7 +12,7 @@ from manga109story.annotate.assign import by_boxes
 from manga109story.errors import UsageError
 from manga109story.schema import Flag, Page, Record
 from manga109story.storage import files, journal, locks
-from manga109story.workspace import extra_fields, moves
+from manga109story.workspace import cast, extra_fields, moves
 from manga109story.workspace.extra_fields import ExtraField, Values
 from manga109story.workspace.folder import Book, Workspace, load
 from manga109story.workspace.translations import Translation
@@ -67,6 +67,7 @@ class Caption(moves.Entry):
     """The reply, if `panels` and `story` had to be mended for T5 to read them."""
     names: dict[str, str] = {}
     """The English names that `panels` and `story` use, by the source's names. They follow a change to the cast."""
+    imported: bool = False
 
 
 def view(page: Page) -> str:
@@ -154,7 +155,28 @@ def add(workspace: Workspace, name: str, title: str, *captions: Caption) -> None
 
 def stored(workspace: Workspace, name: str, book: Book | str) -> dict[str, list[Caption]]:
     """Every caption ever stored for a book's pages, by page id, oldest first."""
-    return moves.entries(workspace, moves.as_book(workspace, book), folder(workspace, name) / BOOKS, Caption)
+    book = moves.as_book(workspace, book)
+    found = moves.entries(workspace, book, folder(workspace, name) / BOOKS, Caption)
+    if not any(caption.names for captions in found.values() for caption in captions):
+        return found
+    names = cast.english_names(cast.read(cast.path(workspace, book)))
+    return {page: [_renamed(caption, names) for caption in captions] for page, captions in found.items()}
+
+
+def _renamed(caption: Caption, names: dict[str, str]) -> Caption:
+    """A caption with the names that the cast has now."""
+    now = {name: names.get(name, english) for name, english in caption.names.items()}
+    if now == caption.names:
+        return caption
+    changes = {english: now[name] for name, english in caption.names.items()}
+    # The longest comes first, so that "Jin's Mother" is not taken for "Jin".
+    choices = "|".join(map(re.escape, sorted(changes, key=len, reverse=True)))
+
+    def renamed(text: str) -> str:
+        return re.sub(rf"(?<!\w)(?:{choices})(?!\w)", lambda name: changes[name[0]], text)
+
+    panels = {panel: renamed(text) for panel, text in caption.panels.items()}
+    return caption.model_copy(update={"panels": panels, "story": renamed(caption.story), "names": now})
 
 
 def current(page: Page, captions: dict[str, list[Caption]]) -> Caption | None:

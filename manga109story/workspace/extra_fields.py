@@ -6,21 +6,34 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, FiniteFloat, TypeAdapter, ValidationError, model_validator
 
 from manga109story.errors import Manga109StoryError, first_fault
-from manga109story.schema import Page, Panel, Record
+from manga109story.schema import Character, Page, Panel, Record
 
 MOST_FIELDS = 50
 MOST_CHOICES = 500
+LONGEST_VALUE = 10_000  # Characters.
 # The keys of a reply, and the columns that a panel's or a character's row adds.
-RESERVED = {"page", "panel", "characters", "texts", "translations", "split", "label", "file_name", "crop", "index"}
+RESERVED = {
+    "page",
+    "panel",
+    "translations",
+    "split",
+    "label",
+    "file_name",
+    "crop",
+    "index",
+    "previous",
+    "next",
+    "page_box",
+}
 
 Value = str | bool | int | float | list[str] | None
 Values = dict[str, Value]
 TYPES: dict[str, TypeAdapter[Any]] = {
-    "string": TypeAdapter(str),
+    "string": TypeAdapter(Annotated[str, Field(max_length=LONGEST_VALUE)]),
     "integer": TypeAdapter(Annotated[int, Field(gt=-(2**31), lt=2**31)]),
     "number": TypeAdapter(FiniteFloat),
     "boolean": TypeAdapter(bool),
-    "list": TypeAdapter(list[str]),
+    "list": TypeAdapter(list[Annotated[str, Field(max_length=LONGEST_VALUE)]]),
 }
 
 
@@ -35,7 +48,9 @@ class ExtraField(Record):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.name in {*Page.model_fields, *Panel.model_fields, *RESERVED} or hasattr(Page, self.name):
+        if self.name in {*Page.model_fields, *Panel.model_fields, *Character.model_fields, *RESERVED} or hasattr(
+            Page, self.name
+        ):
             raise ValueError(f"rows have a {self.name!r} already, so choose another name")
         if self.choices and self.type not in ("string", "list"):
             raise ValueError("only a string or a list has choices")
@@ -47,6 +62,10 @@ class ExtraField(Record):
 
     def typed(self, value: Any) -> Value:
         """The value in the field's type, such as 3 for "3", or None if it has no such form."""
+        if isinstance(value, bool) and self.type != "boolean":
+            return None
+        if isinstance(value, int) and self.type == "string":
+            return str(value)
         try:
             return TYPES[self.type].validate_python(value)
         except ValidationError:

@@ -5,14 +5,18 @@ from pathlib import Path
 from manga109story.schema import Page
 from manga109story.workspace import caption_sets, cast, corrections, extra_fields, matches, moves, translations
 from manga109story.workspace.caption_sets import ANNOTATIONS, Caption
+from manga109story.workspace.cast import Cast
 from manga109story.workspace.corrections import History
 from manga109story.workspace.describe import describe
 from manga109story.workspace.folder import Book, Workspace
 
 
-def pages(workspace: Workspace, book: Book) -> list[Page]:
-    """A book's pages without captions, with corrected layouts and without excluded pages: what a captioner is shown."""
-    return [page for page, _ in _included(workspace, book)]
+def pages(workspace: Workspace, book: Book, records: list[Page] | None = None) -> list[Page]:
+    """A book's pages without captions, with corrected layouts and without excluded pages: what a captioner is shown.
+
+    `records` are the book's, for a caller who has read them already.
+    """
+    return [page for page, _ in _included(workspace, book, workspace.records(book) if records is None else records)]
 
 
 def rows(workspace: Workspace, book: Book, name: str) -> list[Page]:
@@ -25,9 +29,10 @@ def rows(workspace: Workspace, book: Book, name: str) -> list[Page]:
 def paired(workspace: Workspace, book: Book, name: str) -> list[tuple[Page, Page | None]]:
     """Each of `pages`, with its row if the caption set covers it."""
     stored, checked = caption_sets.stored(workspace, name, book), matches.overlay(workspace, book, name)
-    fields, pairs = caption_sets.fields(workspace, name), []
-    for page, past in _included(workspace, book):
-        caption = caption_of(page, name, stored)
+    fields, records, pairs = caption_sets.fields(workspace, name), workspace.records(book), []
+    members = cast.of(workspace, book, records) if name == ANNOTATIONS else None
+    for page, past in _included(workspace, book, records):
+        caption = caption_of(page, name, stored, members)
         found = row(page, past, name, caption)
         if found and fields:
             values = (caption.page_fields, caption.panel_fields) if caption else ({}, {})
@@ -48,9 +53,9 @@ def _journals(workspace: Workspace, book: Book, name: str) -> list[Path]:
     return [path for folder in folders for path in moves.journals(folder, book, moved)]
 
 
-def caption_of(page: Page, name: str, stored: dict[str, list[Caption]]) -> Caption | None:
-    """A set's own text for a page, given `caption_sets.stored`."""
-    return describe(page) if name == ANNOTATIONS else caption_sets.current(page, stored)
+def caption_of(page: Page, name: str, stored: dict[str, list[Caption]], members: Cast | None = None) -> Caption | None:
+    """A set's own text for a page, given `caption_sets.stored`. The book's cast names speakers who are not drawn."""
+    return describe(page, members) if name == ANNOTATIONS else caption_sets.current(page, stored)
 
 
 def row(page: Page, past: History, name: str, caption: Caption | None) -> Page | None:
@@ -74,7 +79,9 @@ def row(page: Page, past: History, name: str, caption: Caption | None) -> Page |
                 "origins": page.origins.model_copy(update={"captions": "corrected"}),
             }
         )
-    return page.model_copy(update={"needs_review": False}) if past.approves(page) else page
+    # An approval does not cover a caption that was stored after it.
+    since = [each for each in past.corrections if caption is None or each.time >= caption.time]
+    return page.model_copy(update={"needs_review": False}) if since and History(since, []).approves(page) else page
 
 
 def captioned(page: Page, caption: Caption, *, derived: bool = False) -> Page:
@@ -92,8 +99,8 @@ def captioned(page: Page, caption: Caption, *, derived: bool = False) -> Page:
     )
 
 
-def _included(workspace: Workspace, book: Book) -> list[tuple[Page, History]]:
+def _included(workspace: Workspace, book: Book, records: list[Page]) -> list[tuple[Page, History]]:
     stored = corrections.stored(workspace, book)
-    found = ((record, corrections.history(record, stored)) for record in workspace.records(book))
+    found = ((record, corrections.history(record, stored)) for record in records)
     named = cast.overlay(workspace, book)
     return [(named(corrections.applied(record, past)), past) for record, past in found if not past.excluded]

@@ -33,6 +33,10 @@ def page(*texts, story="Two friends talk."):
         "As an AI language model, I have no eyes.",
         "Unable to describe this image.",
         "No image was provided.",
+        "I'm unable to view images.",
+        "I am unable to interpret this image.",
+        "I'm not comfortable describing this image.",
+        "I can't produce captions for sexual content.",
         "This content violates our usage policy.",
         "Description not available",
         "申し訳ありませんが、この画像の説明はできません。",
@@ -57,6 +61,7 @@ def test_a_refusal_in_any_caption_or_in_the_story_fails_the_page(text):
         "I'm sorry, I can't help with that, Ruby tells Bolt.",
         "Ruby: I'm sorry, I can't help with that.",
         "Ruby apologises and says that she cannot help with the request.",
+        "Sorry, I can't do that, the boy cries.",
         "I can't help but notice the rain, thinks Bolt.",
         "Unable to process the picture before her, Ruby stares.",
         "Sorry for being late, a girl bows deeply.",
@@ -124,3 +129,14 @@ def test_a_model_that_only_copies_the_example_is_stopped(run, server):
     server.answer = completion(EXAMPLE)
     with pytest.raises(Manga109StoryError, match=r"first 5 pages all failed.*repeats the prompt"):
         run(per_panel=True)
+
+
+@pytest.mark.parametrize("text", ["[REDACTED]", "Caption for panel 1", "Panel 2."])
+def test_a_placeholder_is_no_caption(text):
+    with pytest.raises(Malformed):
+        read_page(page("A girl runs.", text), 2)
+
+
+def test_thinking_is_no_caption_of_a_single_panel():
+    with pytest.raises(Malformed, match="thinking"):
+        read_sentences(Answer("Okay, the user wants a description of the panel."))

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from lxml import etree
 from PIL import Image
 
-from manga109story.captioning import prompt, questions
+from manga109story.captioning import questions, variables
 from manga109story.captioning.settings import settle
 from manga109story.errors import UsageError
 from manga109story.schema import Character, Page, Panel, Text
@@ -34,7 +34,7 @@ def asked(tmp_path, content, **given):
 
 def test_the_xml_nests_text_in_character_in_panel_and_keeps_the_turns():
     talk = [("One", ["Aoi"]), ("Two", ["Ken"]), ("Three", ["Aoi"]), ("Later", []), (" ", ["Aoi"])]
-    (panel,) = etree.fromstring(prompt.variables(page(talk, ["Aoi", "Others"]))["xml"])
+    (panel,) = etree.fromstring(variables.variables(page(talk, ["Aoi", "Others"]), settle({}, {}))["xml"])
     lines = {text.get("order"): (text.getparent().get("name"), text.text) for text in panel.iter("text")}
     assert lines == {"1": ("Aoi", "One"), "2": ("Ken", "Two"), "3": ("Aoi", "Three"), "4": (None, "Later")}
     shown = {each.get("name"): each.get("shown") for each in panel.iter("character")}

@@ -165,17 +165,25 @@ def test_every_server_is_told_not_to_store_the_page(run, server):
         error(400, "Bad request"),
     ],
 )
-def test_a_server_that_rejects_store_is_asked_without_it(run, server, complaint):
+def test_a_server_that_rejects_store_is_asked_without_it(run, server, complaint, capsys):
     server.answer = lambda request: complaint if "store" in request.body else good(request)
     assert run(limit=2).captioned == 2
     assert len(server.requests) == 3
     assert ("response_format" in server.requests[-1].body) == ("store" in str(complaint.body))
+    assert "does not take `store: false`" in capsys.readouterr().err
 
 
-def test_openai_is_never_asked_without_store_for_a_complaint_that_does_not_name_it(run, server, monkeypatch):
+def test_a_complaint_that_merely_has_the_word_store_changes_nothing(run, server):
+    server.script = [good, error(400, "Could not store the image")]
+    run(limit=3)
+    assert [request.body["store"] for request in server.requests] == [False] * 3
+
+
+@pytest.mark.parametrize("complaint", ["Bad image", "Unknown parameter: 'store'"])
+def test_openai_is_never_asked_without_store(run, server, monkeypatch, complaint):
     monkeypatch.setattr(Address, "is_openai", True)
     monkeypatch.setenv("OPENAI_API_KEY", "sk-made-up")
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-    server.script = [error(400, "Bad image")]
+    server.script = [error(400, complaint)]
     run(limit=2)
     assert [request.body["store"] for request in server.requests] == [False, False]

@@ -152,7 +152,7 @@ def test_after_a_rebuild_only_the_changed_page_is_asked_again(release, server):
 def test_a_caption_marked_for_review_is_asked_again_only_on_request(workspace, run, trial_rows):
     run(limit=1)
     (row,) = trial_rows()
-    (stored,) = caption_sets.stored(workspace, "trial", row.book)[row.id]
+    (stored,) = caption_sets.stored(workspace, "trial", workspace.books()[0])[row.id]
     caption_sets.add(workspace, "trial", row.book, stored.model_copy(update={"view": "an older order"}))
     assert run(limit=1).captioned == 0
     assert run(limit=1, redo_review=True).captioned == 1

@@ -4,11 +4,11 @@ import threading
 from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from manga109story.captioning import cast_ledger
 from manga109story.captioning.cast_ledger import CastAttempt
 from manga109story.captioning.exclusions import Exclusions
+from manga109story.captioning.settings import Settings
 from manga109story.captioning.workers import FAILURES_IN_A_ROW, FIRST_FAILURES, Workers
 from manga109story.casting import asking
 from manga109story.casting.asking import Subject
@@ -69,7 +69,8 @@ class CastRun:
     folder: Path
     """Where the usage is recorded."""
     outcome: Outcome
-    sampling: dict[str, Any] = field(default_factory=dict)
+    settings: Settings = field(default_factory=Settings)
+    """A caption set's, whose sampling and limit hold here too."""
 
     def __post_init__(self) -> None:
         self._lock = threading.Lock()
@@ -112,8 +113,11 @@ class CastRun:
             asking.store(workspace, subject, reply)
             record(answer)
 
+        question = replace(asking.question(subject), sampling=self.settings.sampling)
+        if (limit := self.settings.max_tokens) and limit < question.max_tokens:
+            question = replace(question, max_tokens=limit, fixed_limit=True)
         try:
-            question = asking.with_sheet(workspace, subject, replace(asking.question(subject), sampling=self.sampling))
+            question = asking.with_sheet(workspace, subject, question)
         except (Manga109StoryError, OSError) as error:  # A damaged image.
             raise Rejected(str(error)) from None
         asker.ask(question, keep, lambda fault: record(fault.answer, str(fault)))

@@ -11,7 +11,8 @@ QUOTATION = re.compile(r""""[^"]*"|“[^”]*”|„[^“”]*[“”]|「[^」]
 SENTENCE = re.compile(r"[^.!?。！？\n]+")
 LETTERS = re.compile(r"\w+")
 PLACEHOLDER = re.compile(
-    r", Name(,|\.|\Z)|(?i:[<\[](name|caption|story|redacted|removed|filtered|censored)[>\]]|\A\W*(n/a|string|null|(panel|(the )?(caption|description)( (for|of) panel)?) ?\d*)\W*\Z)"
+    r", Name(,|\.|\Z)|(?i:[<\[](name|caption|story|redacted|removed|filtered|censored)[>\]]"
+    r"|\A\W*(n/a|string|null|(panel|(the )?(caption|description)( (for|of) panel)?) ?\d*)\W*\Z)"
 )
 
 # The patterns below read lower-case text with straight apostrophes.

@@ -106,7 +106,7 @@ def _send(job: Job, selection: Selection, survey: Survey, report: Report) -> Non
 def _cast_first(job: Job, model: Model, wanted: Wanted, report: Report) -> None:
     """It asks directly also for a batch, whose requests need the answers."""
     with closing(job.budget()) as budget:
-        CastRun(wanted, job.model, job.folder, report.cast, job.settings.sampling).run(model, budget, job.threads)
+        CastRun(wanted, job.model, job.folder, report.cast, job.settings).run(model, budget, job.threads)
 
 
 @contextmanager

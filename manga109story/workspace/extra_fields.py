@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, FiniteFloat, TypeAdapter, ValidationError, model_validator
+from pydantic import Field, FiniteFloat, TypeAdapter, ValidationError, model_validator
 
 from manga109story.errors import Manga109StoryError, first_fault
 from manga109story.schema import Character, Page, Panel, Record
@@ -75,16 +75,6 @@ class ExtraField(Record):
 FIELDS = TypeAdapter(Annotated[list[ExtraField], Field(max_length=MOST_FIELDS)])
 
 
-class PanelWithFields(Panel):
-    model_config = ConfigDict(extra="allow")
-
-
-class PageWithFields(Page):
-    model_config = ConfigDict(extra="allow")
-
-    panels: list[PanelWithFields]  # type: ignore[assignment]
-
-
 def declared(settings: Mapping[str, Any]) -> list[ExtraField]:
     """The fields in a set's stored settings."""
     try:
@@ -99,5 +89,5 @@ def added(page: Page, fields: Sequence[ExtraField], of_page: Values, of_panels: 
     def columns(per: str, values: Values) -> Values:
         return {field.name: field.typed(values.get(field.name)) for field in fields if field.per == per}
 
-    panels = [PanelWithFields(**dict(panel) | columns("panel", of_panels.get(panel.id, {}))) for panel in page.panels]
-    return PageWithFields(**dict(page) | columns("page", of_page) | {"panels": panels})
+    panels = [panel.model_copy(update=columns("panel", of_panels.get(panel.id, {}))) for panel in page.panels]
+    return page.model_copy(update=columns("page", of_page) | {"panels": panels})

@@ -48,6 +48,7 @@ def test_fields_are_requested_and_served_as_typed_columns(ask, server, fields, h
     schema = server.requests[-1].body["response_format"]["json_schema"]["schema"]
     assert schema["properties"]["panels"]["items"]["properties"]["shot"]["enum"] == ["close-up", "long"]
     assert "indoors" in schema["required"] and "How many people are drawn." in server.requests[-1].text
+    manga109story.link()
     manga109story.export(here / "out", captions="m")
     for pages in (load_dataset("manga109story", "m"), manga109story.load("m"), load_dataset(str(here / "out"))):
         row, features = pages["train"][0], pages["train"].features

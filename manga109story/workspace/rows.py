@@ -103,4 +103,4 @@ def _included(workspace: Workspace, book: Book, records: list[Page]) -> list[tup
     stored = corrections.stored(workspace, book)
     found = ((record, corrections.history(record, stored)) for record in records)
     named = cast.overlay(workspace, book)
-    return [(named(corrections.applied(record, past)), past) for record, past in found if not past.excluded]
+    return [(named(corrections.applied(record, past, workspace)), past) for record, past in found if not past.excluded]

@@ -28,7 +28,7 @@ def reply(numbers=(1, 2), **changes):
     ],
 )
 def test_the_wrapping_of_a_reply_is_forgiven(text):
-    assert read_page(Answer(text), 2) == (["Caption 1.", "Caption 2."], "A story.", None)
+    assert read_page(Answer(text), 2)[:3] == (["Caption 1.", "Caption 2."], "A story.", None)
 
 
 @pytest.mark.parametrize(

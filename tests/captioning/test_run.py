@@ -146,13 +146,14 @@ def test_after_a_rebuild_only_the_changed_page_is_asked_again(release, server):
     assert manga109story.caption("trial").captioned == 1
     assert len(server.requests) == first + 1
     assert "changed" in server.requests[-1].text
-    assert spent(Workspace.open(), "trial").input_tokens == (first + 1) * INPUT_TOKENS
+    assert spent(Workspace.open(), "trial").input_tokens == (first + 1 + len(server.cast_requests)) * INPUT_TOKENS
 
 
 def test_a_caption_marked_for_review_is_asked_again_only_on_request(workspace, run, trial_rows):
     run(limit=1)
     (row,) = trial_rows()
-    (stored,) = caption_sets.stored(workspace, "trial", workspace.books()[0])[row.id]
+    book = next(book for book in workspace.books() if book.title == row.book)
+    (stored,) = caption_sets.stored(workspace, "trial", book)[row.id]
     caption_sets.add(workspace, "trial", row.book, stored.model_copy(update={"view": "an older order"}))
     assert run(limit=1).captioned == 0
     assert run(limit=1, redo_review=True).captioned == 1

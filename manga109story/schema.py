@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from manga109story.geometry import Box
 
-Side = Literal["right", "left", "whole"]
+Side = Literal["right", "left", "whole", "slice"]
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
 Direction = Literal["rtl", "ltr"]
@@ -130,7 +130,7 @@ class Page(Record):
     file: str
     """The source image's file name."""
     side: Side
-    """Which part of the source image this is."""
+    """Which part of the source image this is. A `slice` is a page cut from a tall strip."""
     image: Picture
     """The page."""
     width: int
@@ -139,6 +139,8 @@ class Page(Record):
     """The height of `image`."""
     offset: int = 0
     """Add this to an x coordinate to get the source image's."""
+    offset_y: int = 0
+    """Add this to a y coordinate to get the source image's."""
     direction: Direction = "rtl"
     """Whether the page is read right to left or left to right."""
     story: str | None = None

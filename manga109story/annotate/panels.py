@@ -14,7 +14,9 @@ from manga109story.annotate import draft
 from manga109story.annotate.annotator import Pixels
 from manga109story.annotate.cuts import Cut, best_cut
 from manga109story.annotate.edges import find_edges
-from manga109story.annotate.lines import PAGE_HEIGHT, resized, scale_of
+from manga109story.annotate.folds import has_narrow_gap, spans_fold
+from manga109story.annotate.lines import resized, scale_of
+from manga109story.annotate.spread import is_one_grid
 from manga109story.geometry import Box, clip, side_of
 from manga109story.schema import Page
 
@@ -31,11 +33,6 @@ SMALL, LEAST_OUTLINE = 45_000, 0.4
 MARGIN, MARGIN_OUTLINE = 100, 0.75  # A part no wider than a margin has to be framed nearly all round.
 LEAST_DETAIL = 0.02  # The share of a part that is drawn on, unless it is an empty frame.
 CLOSED = 0.9  # The share of a frame's outline that is inked, and how nearly it is a four-sided figure.
-
-FOLD_WANDERS = 0.012  # How far from the middle of a scan its fold may lie, as a share of its width.
-FOLD_COLUMNS, SEAM = 40, 3  # The columns that this strip is resampled to, and how many of them a seam may blur.
-ALIKE = 0.3  # Separate pages correlate by up to 0.2 across their seam, and one drawing mostly by 0.4 or more.
-FAINT = 600  # Edges with less energy than this, a fraction of one frame line's, are grain.
 
 
 def add_panels(page: Page, pixels: Pixels) -> Page:
@@ -58,19 +55,9 @@ def find_panels(grey: np.ndarray) -> list[Box]:
     return [clip(_bounds(panel), (0, 0, width, height)) for panel in panels]
 
 
-def spans_fold(grey: np.ndarray) -> bool:
-    """Whether a panel or a drawing runs across the middle of a spread.
-
-    Lines that cross the middle meet neighbouring columns of pixels at the same heights. Two pages side by side have a
-    place where that fails: a blank margin, or the seam between two drawings.
-    """
-    middle, reach = grey.shape[1] // 2, math.ceil(FOLD_WANDERS * grey.shape[1])
-    strip = grey[:, max(middle - reach, 0) : middle + reach]
-    strip = cv2.resize(strip, (FOLD_COLUMNS, PAGE_HEIGHT // 2), interpolation=cv2.INTER_AREA).astype(np.float32)
-    edges = np.diff(cv2.GaussianBlur(strip, (1, 13), 2), axis=0)
-    left, right = edges[:, :-SEAM], edges[:, SEAM:]
-    correlation = 2 * (left * right).sum(axis=0) / ((left**2 + right**2).sum(axis=0) + FAINT)
-    return bool(correlation.min() > ALIKE)
+def is_one_picture(grey: np.ndarray) -> bool:
+    """Whether a landscape image must stay whole: art crosses its fold, or it is one page of a strip."""
+    return spans_fold(grey) or (has_narrow_gap(grey) and is_one_grid(find_panels(grey), grey.shape[1]))
 
 
 def _levelled(page: np.ndarray) -> np.ndarray:

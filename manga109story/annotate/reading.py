@@ -12,7 +12,6 @@ if TYPE_CHECKING:  # Corrections need the order, and `status` should not wait fo
 
 
 def add_order(page: Page, pixels: "Pixels | None" = None) -> Page:
-    fold = fold_of(page.side, page.width, page.height)
-    indices, sure = order_panels([panel.box for panel in page.panels], page.direction, fold)
+    indices, sure = order_panels([panel.box for panel in page.panels], page.direction, fold_of(page))
     panels = assign([page.panels[index] for index in indices], *page.contents(), page.direction)
     return page.model_copy(update={"panels": panels, "order_sure": sure})

@@ -59,6 +59,9 @@ def fitted(marks: Marks, width: int, height: int) -> Marks:
     for character in marks.characters or []:
         if not area(clip(character.bounds, (0, 0, width, height))):
             raise Damaged(f"a body or face of {character.name} lies outside the {width}×{height} image")
+    if spread.is_strip(width, height) and marks.frames is None and marks.texts:  # So that each lies on a slice.
+        on_image = [text.model_copy(update={"box": clip(text.box, (0, 0, width, height))}) for text in marks.texts]
+        return replace(marks, texts=on_image)
     return marks
 
 
@@ -75,7 +78,7 @@ def _on(part: spread.Part, marks: Sequence[Mark] | None) -> list[Mark] | None:
     def moved(box: Box) -> Box:
         xmin, ymin, xmax, ymax = box  # A face can lie past the fold from its body; it keeps a pixel on the page.
         reaching = min(xmin, right - 1), min(ymin, bottom - 1), max(xmax, left + 1), max(ymax, top + 1)
-        return shift(clip(reaching, part.bounds), -left)
+        return shift(clip(reaching, part.bounds), -left, -top)
 
     return [
         mark.model_copy(update={name: moved(box) for name in ("box", "face") if (box := getattr(mark, name, None))})

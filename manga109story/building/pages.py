@@ -1,7 +1,10 @@
 """From one scan to its page records: cut it into pages, and take each through the annotators."""
 
+import re
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from manga109story.annotate import draft, spread
 from manga109story.annotate.annotator import Annotator
@@ -17,6 +20,8 @@ from manga109story.storage.files import digest, slug
 from manga109story.storage.images import MAX_BYTES
 from manga109story.workspace.folder import Workspace
 from manga109story.workspace.pictures import Signs
+
+SLICE_SIGN = re.compile(r"(\w+)-(\d+)-(\d+)")  # `side_digest` of a slice's name.
 
 
 @dataclass
@@ -61,23 +66,31 @@ class PageMaker:
         outcome = Outcome(2 if spread.is_spread(width, height) else 1, results=results.name)
 
         def signs_of(part: Part) -> Signs:
-            marked = fingerprint(source, part.side, on_part(part, marks))
-            bare = fingerprint(source, part.side, Marks()) if marks.frames is None else marked
-            return Signs(side_digest(pixels, part.side), marked, bare)
+            marked = fingerprint(source, part.name, on_part(part, marks))
+            bare = fingerprint(source, part.name, Marks()) if marks.frames is None else marked
+            return Signs(side_digest(pixels, part.name), marked, bare)
+
+        def is_held(part: Part) -> bool:
+            return self.follower.holds(signs_of(part))
 
         parts = spread.parts(width, height, split=False, direction=scan.direction)
         if outcome.size == 2:
             halves = spread.parts(width, height, split=True, direction=scan.direction)
             if marks.frames is not None:
                 is_whole = spread.frames_span_fold(marks.frames, width)
-            elif held := [part for part in (*parts, *halves) if self.follower.holds(signs_of(part))]:
+            elif held := list(filter(is_held, [*parts, *halves])):
                 is_whole = held == parts
             else:
                 is_whole = results.of(image.judge_fold)["spanned"]
             parts = parts if is_whole else halves
+        elif marks.frames is None and spread.is_strip(width, height):
+            held = list(filter(is_held, (Part("slice", (0, y0, width, y1)) for y0, y1 in self._known_slices[pixels])))
+            if held or not is_held(parts[0]):
+                parts = spread.slices(width, height, results.of(image.cut_strip)["cuts"], held)
+                outcome.size = len(parts)
         for part in parts:
             own, signs = on_part(part, marks), signs_of(part)
-            page, page_id = _draft(scan, part, own), f"{slug(self.title)}--{name}--{part.side}"
+            page, page_id = _draft(scan, part, own), f"{slug(self.title)}--{name}--{part.name}"
             if own.frames != []:
                 stored = results.of(image.store, part)
                 keep_panels = self.follower.panel_keeper(page_id, [*signs, stored["image"]] if pixels else signs)
@@ -86,11 +99,22 @@ class PageMaker:
                 names = {"id": page_id, "book": self.title, "file": scan.file, "fingerprint": signs.fingerprint}
                 outcome.pages.append(page.model_copy(update=names | stored))
                 outcome.signs[page_id] = signs
+                if part.side == "whole" and spread.fold_of(page) is None:
+                    outcome.size = 1
             else:
                 printed = outcome.size if part.side == "whole" else 1
                 outcome.skipped.append(Skipped("no panel", Count(printed, texts=len(own.texts or []))))
         results.save()
         return outcome
+
+    @cached_property
+    def _known_slices(self) -> defaultdict[str, list[tuple[int, int]]]:
+        """The top and the bottom of each slice that was captioned or corrected, by its strip's pixels."""
+        found = defaultdict(list)
+        for known in self.follower.known.by_key.values():
+            for match in filter(None, map(SLICE_SIGN.fullmatch, known.signs)):
+                found[match[1]].append((int(match[2]), int(match[3])))
+        return found
 
 
 def _draft(scan: Scan, part: Part, marks: Marks) -> Page:
@@ -105,6 +129,7 @@ def _draft(scan: Scan, part: Part, marks: Marks) -> Page:
         width=right - left,
         height=bottom - top,
         offset=left,
+        offset_y=top,
         direction=scan.direction,
         panels=draft.holding(marks.frames or [], marks.texts, marks.characters),
         bubbles=[],

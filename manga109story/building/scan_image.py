@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from xxhash import xxh3_128_hexdigest
 
-from manga109story.annotate import panels
+from manga109story.annotate import panels, strips
 from manga109story.annotate.annotator import Pixels
 from manga109story.annotate.spread import Part
 from manga109story.storage.images import Decoded, decode
@@ -37,7 +37,10 @@ class ScanImage:
         return {"width": width, "height": height, "pixels": "" if is_blank else xxh3_128_hexdigest(pixels.data, width)}
 
     def judge_fold(self) -> dict[str, bool]:
-        return {"spanned": panels.spans_fold(cv2.cvtColor(self._decode().pixels, cv2.COLOR_BGR2GRAY))}
+        return {"spanned": panels.is_one_picture(self._grey())}
+
+    def cut_strip(self) -> dict[str, list[int]]:
+        return {"cuts": strips.find_cuts(self._grey())}
 
     def store(self, part: Part) -> dict[str, str]:
         is_as_it_came = part.side == "whole" and self._decode().is_plain
@@ -51,7 +54,11 @@ class ScanImage:
         return self._workspace.store("masks", _encoded(".png", mask, PNG_SETTINGS), ".png")
 
     def _crop(self, part: Part) -> np.ndarray:
-        return self._decode().pixels[:, part.bounds[0] : part.bounds[2]]
+        left, top, right, bottom = part.bounds
+        return self._decode().pixels[top:bottom, left:right]
+
+    def _grey(self) -> np.ndarray:
+        return cv2.cvtColor(self._decode().pixels, cv2.COLOR_BGR2GRAY)
 
     def _decode(self) -> Decoded:
         self._decoded = self._decoded or decode(self._content)

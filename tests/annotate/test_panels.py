@@ -8,7 +8,8 @@ import pytest
 from lxml import etree
 
 from manga109story.annotate.order import order_panels
-from manga109story.annotate.panels import find_panels, spans_fold
+from manga109story.annotate.folds import spans_fold
+from manga109story.annotate.panels import find_panels
 from manga109story.geometry import iou
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from manga109story.annotate.lines import SHORTEST, find_segments, join, turned
+from manga109story.annotate.lines import RUN, SHORTEST, find_segments, join, turned
 
 PIXELS_PER_LINE = 8_000  # Only a page's 120 longest edges are followed, which bounds the time that speed lines take.
 MOST_LINES = 300  # However long a scroll is, since each line costs memory for the scroll's whole length.
@@ -18,11 +18,11 @@ BEYOND = 40  # Lines are followed this far off the page, so that a cut can be pr
 
 BLACK = 60
 BOLD = 80  # Frames are ruled with a broader pen than the art: two pixels across them average less than this.
-SAMPLED, PALER = 8, 30  # On a soft scan: at most this much paler than so many of the longest borders.
+SAMPLED, PALER = 8, 50  # On a soft scan: at most this much paler than so many of the longest borders.
 INK = 195
 PAPER = 205
+SLIT = 185  # A gutter of a few pixels is blurred to this.
 CONTRAST = 50
-RUN = 15  # Texture passes any test for a few pixels. Only unbroken stretches this long count.
 
 
 class Tracks(NamedTuple):
@@ -88,7 +88,7 @@ def find_edges(page: np.ndarray) -> Edges | None:
 
     gap = centre @ normal.T - (centre * normal).sum(axis=1)
     facing = (along @ along.T < FACING) & (gap > GUTTER_WIDTHS[0]) & (gap < GUTTER_WIDTHS[1])
-    tracks = _tracks({offset: beside(offset) for offset in (-7, -5, -3, -2, -1, 0, 1, 2, 3)}, facing)
+    tracks = _tracks({offset: beside(offset) for offset in (-7, -5, -3, -2, -1, 0, 1, 2, 3, 5)}, facing)
     kept = (tracks.border | tracks.stroke | tracks.shore).sum(axis=1) >= SHORTEST
     if not kept.any():
         return None
@@ -103,11 +103,15 @@ def _tracks(grey: dict[int, np.ndarray], facing: np.ndarray) -> Tracks:
     pen = np.minimum.reduce([grey[offset] // 2 + grey[offset + 1] // 2 for offset in (-3, -2, -1)])
     edge = (darkest < INK) & (cv2.subtract(np.maximum(grey[1], grey[2]), darkest) > CONTRAST)
     white = np.minimum(grey[2], np.maximum(grey[1], grey[3])) > PAPER
+    peak = np.maximum.reduce([grey[offset] for offset in (1, 2, 3)])
+    beyond = np.minimum(grey[3], grey[5])
+    slit = _runs((peak > SLIT) & (cv2.subtract(peak, np.maximum(darkest, beyond)) > 2 * CONTRAST))
+    white |= slit
     black = np.maximum.reduce([grey[offset] for offset in (-7, -5, -3, -2)]) < BLACK
     border, blank = _runs(edge & white), _runs(white & (darkest >= INK))
     bold = _runs(pen < _bold_limit(pen, border))
     frame = bold & border
-    paired = np.zeros_like(frame)
+    paired = frame & slit
     for line, other in np.argwhere(facing):
         paired[line] |= frame[line] & frame[other, ::-1]
     return Tracks(white, blank, border, bold, bold & edge, frame, paired, bold | border, black, _runs(black & edge))

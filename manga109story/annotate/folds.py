@@ -10,7 +10,8 @@ from manga109story.annotate.spread import WIDEST_GUTTER
 
 FOLD_WANDERS = 0.012  # How far from the middle of a scan its fold may lie, as a share of its width.
 FOLD_COLUMNS, SEAM = 40, 3  # The columns that this strip is resampled to, and how many of them a seam may blur.
-UNLIKE, ALIKE = 0.2, 0.3  # Separate pages correlate by up to the first across their seam, and one drawing by more.
+ALIKE = 0.3  # Separate pages correlate by up to 0.2 across their seam, and one drawing mostly by 0.4 or more.
+UNLIKE = 0.14  # A seam is sought at several leans, so each needs plainer evidence.
 FAINT = 600  # Edges with less energy than this, a fraction of one frame line's, are grain.
 LEANS = (-3, 3, -6, 6, -9, 9)  # How many columns the ends of the fold may be off, on a scan that is askew.
 RULED = 0.25  # The share of the edges at the fold that runs straight through it, where only a frame does.

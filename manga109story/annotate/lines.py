@@ -1,20 +1,29 @@
 """The long straight lines of a page. Lengths are in pixels of a page 1,170 high."""
 
+import math
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
+
+from manga109story.annotate.spread import WIDEST_SPREAD
 
 PAGE_WIDTH, PAGE_HEIGHT = 827, 1170
 LONGEST_SIDE = 8 * PAGE_HEIGHT  # A long scroll is shrunk to this, which bounds time and memory.
 
 SHORTEST = 56  # Shorter slanted edges are mostly hatching and lettering. Level ones count double.
 LEVEL = 0.03  # The slope up to which a line is level or upright: a scan is seldom more askew.
+CONTRAST = 45  # The step in grey at a frame.
+RUN = 15  # Texture has such steps for a few pixels. Only unbroken stretches this long count.
 IN_LINE, PARALLEL = 1.6, 0.9993  # The distance and the cosine within which segments are parts of one line.
 
 
 def scale_of(page: np.ndarray) -> float:
     """The factor that brings a page to the size that all lengths assume."""
     height, width = page.shape[:2]
-    return float(min(max(PAGE_HEIGHT / height, PAGE_WIDTH / width), LONGEST_SIDE / max(height, width)))
+    if width > WIDEST_SPREAD * height:  # One row of panels, which is far less high than a page.
+        return float(min((PAGE_WIDTH * PAGE_HEIGHT / (width * height)) ** 0.5, LONGEST_SIDE / width))
+    return float(min(max(PAGE_HEIGHT / height, PAGE_WIDTH / width), LONGEST_SIDE / height))
 
 
 def resized(grey: np.ndarray, scale: float) -> np.ndarray:
@@ -58,3 +67,14 @@ def join(segments: np.ndarray, most: float) -> tuple[np.ndarray, np.ndarray]:
         free &= ~mine
     points, directions = np.stack(fits, axis=1)
     return points, directions
+
+
+def shown_along(page: np.ndarray, start: Sequence[float], end: Sequence[float], reach: int) -> np.ndarray:
+    """For each pixel of a stretch, whether a straight edge runs along it there, within `reach`."""
+    length = math.dist(start, end)
+    dx, dy, reach = (end[0] - start[0]) / length, (end[1] - start[1]) / length, reach + 1
+    to_page = np.array([[dx, -dy, start[0] + dy * reach], [dy, dx, start[1] - dx * reach]])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    strip = cv2.warpAffine(page, to_page, (round(length), 2 * reach + 1), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    steps = np.vstack([cv2.subtract(strip[2:], strip[:-2]), cv2.subtract(strip[:-2], strip[2:])]) > CONTRAST
+    return cv2.morphologyEx(steps.view(np.uint8), cv2.MORPH_OPEN, np.ones((1, RUN), np.uint8)).any(axis=0)

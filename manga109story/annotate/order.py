@@ -166,8 +166,9 @@ def _at_gutters(group: _Group, direction: Direction) -> _Step | None:
     down, across = min(_cuts(group, Y)[1]), min(_cuts(group, X)[1])
     rows, columns = _split(group, Y, down), _split(group, X, max(across, STRAIGHT))
     rows_slant = down <= STEEP and _slants(rows, Y)
-    if (down <= SLANTED and rows_slant) or (down <= across and (down <= SLANTED or rows_slant)):
-        return rows, down <= SLANTED or across > STEEP
+    # Western pages are read by rows also where these are staggered.
+    if (down <= SLANTED and (rows_slant or direction == "ltr")) or (down <= across and (down <= SLANTED or rows_slant)):
+        return rows, (down <= SLANTED and (rows_slant or down <= across)) or across > STEEP
     if across <= SLANTED or (across <= STEEP and _slants(columns, X)):
         # Columns whose rows line up are one block, such as a grid beside a tall panel.
         blocks = _runs(columns, lambda panels: len(_split(panels, Y)) > 1)

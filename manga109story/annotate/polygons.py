@@ -6,6 +6,7 @@ doubt it loses nothing. Lengths are in pixels of a page 1,170 high.
 
 from collections.abc import Sequence
 from itertools import combinations, pairwise
+from math import dist
 
 import cv2
 import numpy as np
@@ -13,15 +14,23 @@ import shapely
 
 from manga109story.annotate import draft
 from manga109story.annotate.annotator import Pixels
-from manga109story.annotate.lines import PARALLEL, find_segments, join, resized, scale_of, turned
+from manga109story.annotate.lines import (
+    CONTRAST,
+    PARALLEL,
+    RUN,
+    find_segments,
+    join,
+    resized,
+    scale_of,
+    shown_along,
+    turned,
+)
 from manga109story.geometry import Box, Points, Polygon, area, centre, clip, corners, grow, polygon_area, scale, side_of
 from manga109story.schema import Page
 
 LOOSE = 6  # How far a side of a box may be from its frame.
 TIGHT = 14  # The same for the tip of a slanted panel, which is harder to place.
 FRAME = 3  # The width of a frame's line.
-CONTRAST = 45  # The step in grey at a frame.
-RUN = 15  # Texture has such steps for a few pixels. Only unbroken stretches this long count.
 
 LEAST_SLANT = 0.012  # A frame with less slope is level, on a scan that is askew.
 MOST_LINES = 8  # Only the longest slanted lines in a box are tried, which bounds the time that speed lines take.
@@ -154,7 +163,9 @@ def _cut(page: np.ndarray, box: Box, sides: list[Side], others: list[Points]) ->
     taken: list[Side] = []
     while True:
         chords = [(chord, side) for side in sides if side not in taken and (chord := _chord(outline, *side))]
-        for shown, chord, side in sorted(((_shown(page, *each[0]).mean(), *each) for each in chords), reverse=True):
+        for shown, chord, side in sorted(
+            ((shown_along(page, *each[0], FRAME).mean(), *each) for each in chords), reverse=True
+        ):
             point, inwards = side
             rest, beyond = side_of(outline, point, inwards), side_of(outline, point, [-each for each in inwards])
             # A line that starts in a corner is seldom an accident of the art, and so needs less evidence.
@@ -171,14 +182,14 @@ def _cut(page: np.ndarray, box: Box, sides: list[Side], others: list[Points]) ->
 
 
 def _meets_corner(chord: Points, outline: Points) -> bool:
-    return any(_length(end, corner) < 2 * TIGHT for end in chord for corner in outline)
+    return any(dist(end, corner) < 2 * TIGHT for end in chord for corner in outline)
 
 
 def _chord(outline: Points, point: list[float], inwards: list[float]) -> Points:
     """The ends of the stretch of a line that lies in a convex outline. Empty if it cuts nothing off."""
     ends = [corner for corner in side_of(outline, point, inwards) if corner not in outline]
     depth = max((point[0] - x) * inwards[0] + (point[1] - y) * inwards[1] for x, y in outline)
-    return ends if len(ends) == 2 and depth > FRAME + 1 and _length(*ends) > SHORTEST_SIDE else []
+    return ends if len(ends) == 2 and depth > FRAME + 1 and dist(*ends) > SHORTEST_SIDE else []
 
 
 def _fills(outline: Points, box: Box) -> bool:
@@ -195,8 +206,8 @@ def _least_framed(page: np.ndarray, beyond: Points, rest: Points) -> float:
     for start, end in pairwise([*beyond, beyond[0]]):
         x, y = (start[0] + end[0]) / 2, (start[1] + end[1]) / 2
         is_cut = start in rest and end in rest
-        if not is_cut and _length(start, end) > SHORTEST_SIDE and min(x, y, width - x, height - y) > LOOSE:
-            shares.append(_shown(page, start, end, LOOSE).mean())
+        if not is_cut and dist(start, end) > SHORTEST_SIDE and min(x, y, width - x, height - y) > LOOSE:
+            shares.append(shown_along(page, start, end, LOOSE).mean())
     return min(shares)
 
 
@@ -229,7 +240,7 @@ def _covers(page: np.ndarray, a: shapely.Polygon, b: shapely.Polygon) -> Sequenc
     if step := _step(page, a, b):
         return step
     sides = _sides_inside(a, b), _sides_inside(b, a)
-    shown = [np.concatenate([[0], *(_shown(page, *side, LOOSE) for side in own)]).mean() for own in sides]
+    shown = [np.concatenate([[0], *(shown_along(page, *side, LOOSE) for side in own)]).mean() for own in sides]
     return [
         shape if own > max(DRAWN, other + CLEARER) else None
         for shape, own, other in zip((a, b), shown, shown[::-1], strict=True)
@@ -238,7 +249,7 @@ def _covers(page: np.ndarray, a: shapely.Polygon, b: shapely.Polygon) -> Sequenc
 
 def _sides_inside(shape: shapely.Polygon, other: shapely.Polygon) -> list[Points]:
     inside = shapely.get_parts(shape.exterior & other.buffer(-LOOSE, join_style="mitre"))
-    return [side for part in inside for side in pairwise(part.coords) if _length(*side) > RUN]
+    return [side for part in inside for side in pairwise(part.coords) if dist(*side) > RUN]
 
 
 def _step(page: np.ndarray, a: shapely.Polygon, b: shapely.Polygon) -> list[shapely.Polygon] | None:
@@ -251,7 +262,7 @@ def _step(page: np.ndarray, a: shapely.Polygon, b: shapely.Polygon) -> list[shap
         return None
     first, second = band.copy(), band.copy()
     first[:, across], second[:, across] = band[::-1, across] if a.bounds[across] < b.bounds[across] else band[:, across]
-    lead = np.cumsum(_shown(page, *first, LOOSE) * 1.0 - _shown(page, *second, LOOSE))
+    lead = np.cumsum(shown_along(page, *first, LOOSE) * 1.0 - shown_along(page, *second, LOOSE))
     at = int(np.abs(2 * lead - lead[-1]).argmax())
     if not 2 * SHORTEST_SIDE < at < len(lead) - 2 * SHORTEST_SIDE:
         return None
@@ -269,21 +280,6 @@ def _without(shape: shapely.Polygon, cover: shapely.Polygon) -> shapely.Polygon:
     rest = (shape - cover).buffer(-LOOSE, join_style="mitre").buffer(LOOSE, join_style="mitre") & shape
     largest = max(shapely.get_parts(rest), key=lambda part: part.area, default=rest)
     return shapely.Polygon(largest.exterior) if largest.area > (1 - STRAY) * rest.area else shape
-
-
-def _shown(page: np.ndarray, start: Sequence[float], end: Sequence[float], reach: int = FRAME) -> np.ndarray:
-    """For each pixel of a stretch, whether a straight edge runs along it there, within `reach`."""
-    length = _length(start, end)
-    dx, dy, reach = (end[0] - start[0]) / length, (end[1] - start[1]) / length, reach + 1
-    to_page = np.array([[dx, -dy, start[0] + dy * reach], [dy, dx, start[1] - dx * reach]])
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    strip = cv2.warpAffine(page, to_page, (round(length), 2 * reach + 1), flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    steps = np.vstack([cv2.subtract(strip[2:], strip[:-2]), cv2.subtract(strip[:-2], strip[2:])]) > CONTRAST
-    return cv2.morphologyEx(steps.view(np.uint8), cv2.MORPH_OPEN, np.ones((1, RUN), np.uint8)).any(axis=0)
-
-
-def _length(start: Sequence[float], end: Sequence[float]) -> float:
-    return float(((end[0] - start[0]) ** 2 + (end[1] - start[1]) ** 2) ** 0.5)
 
 
 def _polygon(shape: shapely.Polygon, factor: float, box: Box) -> Polygon:

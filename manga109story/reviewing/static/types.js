@@ -11,7 +11,7 @@
  * @property {string} id
  * @property {string} book
  * @property {string} file
- * @property {"right" | "left" | "whole"} side
+ * @property {"right" | "left" | "whole" | "slice"} side
  * @property {string} image
  * @property {string} bubble_mask
  * @property {number} width

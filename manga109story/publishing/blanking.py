@@ -44,7 +44,7 @@ def blank_bubbles(pixels: np.ndarray, mask: np.ndarray, bubbles: Sequence[Box], 
 
 def _blank(view: np.ndarray, bubble: np.ndarray, written: np.ndarray, zoom: float) -> None:
     """Change `view` in place. The masks are 1 inside the bubble and inside text boxes."""
-    inside = cv2.erode(bubble, _disc(LINE * zoom), borderValue=(0,))
+    inside: np.ndarray = cv2.erode(bubble, _disc(LINE * zoom), borderValue=(0,))
     if not inside.any():
         return
     grey = cv2.cvtColor(view, cv2.COLOR_BGR2GRAY)
@@ -78,6 +78,7 @@ def _sample(mask: np.ndarray) -> tuple[np.ndarray, ...]:
 
 def _art(ink: np.ndarray, inside: np.ndarray, largest_letter: float) -> np.ndarray:
     """The ink that stays: the bubble's line with what touches it, and a drawing in the bubble with what it encloses."""
+    labels: np.ndarray
     count, labels, places, _ = cv2.connectedComponentsWithStats(ink)
     stays = np.zeros(count, np.uint8)
     stays[labels[ink > inside]] = 1

@@ -3,8 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
+from html import escape
 from typing import TYPE_CHECKING, NamedTuple
-from xml.sax.saxutils import escape
 
 from manga109story.publishing.tally import CHARACTERS, LAYOUTS_SHOWN, PANELS, WORDS, Tally, mean, quantile
 

@@ -10,12 +10,14 @@ from typing import IO, Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, Field, FiniteFloat, NonNegativeInt, ValidationError
 
+from manga109story.building.marks import annotations_of
 from manga109story.errors import Manga109StoryError, check_format, first_fault
 from manga109story.llm.chat import TokenCount
-from manga109story.schema import Flag, Record, Versioned
+from manga109story.schema import Flag, Page, Record, Versioned
 from manga109story.sharing.references import Parts
 from manga109story.storage import files
 from manga109story.workspace.extra_fields import Value, Values
+from manga109story.workspace.pictures import Signs
 
 FORMAT = 2  # Format 1 had no cast, names or extra fields.
 MAX_BYTES = 512 << 20  # A pack of all of Manga109 takes about 35 MB.
@@ -61,6 +63,10 @@ class PackedPage(Record):
     page: Label
     source: Label
     """`source(fingerprint)` of the page that was captioned."""
+    picture: Label | None = None
+    """`source` of its digest in `pictures_of`, which still matches when the image file's tags or comment differ."""
+    salt: Annotated[str, Field(pattern="^[0-9a-f]{32}$")] | None = None
+    """The fingerprint, `masked` by that picture."""
     view: Label
     captioner: Label
     panels: dict[Label, Parts]
@@ -96,6 +102,17 @@ def unpack_values(values: PackedValues, text: Callable[[Parts], str]) -> Values:
 def source(fingerprint: str) -> str:
     """Tells whether two people have the same page, without giving away the salt of the references' keys."""
     return files.digest("source", fingerprint)
+
+
+def pictures_of(records: list[Page], signs: dict[str, Signs]) -> dict[str, str]:
+    """By page id, a digest of the pixels and the source's annotations. Like the fingerprint, it is in no pack."""
+    known = (record for record in records if signs and signs[record.id].pixels)
+    return {record.id: files.digest("picture", signs[record.id].pixels, annotations_of(record)) for record in known}
+
+
+def masked(fingerprint: str, by_picture: str) -> str:
+    """Hides a fingerprint from all who lack the picture. Doing it again gives the fingerprint back."""
+    return f"{int(fingerprint, 16) ^ int(by_picture, 16):032x}"
 
 
 def map_strings(value: Any, change: Callable[[str], str]) -> Any:

@@ -11,7 +11,7 @@ from manga109story.sharing import pack_cast, pack_format
 from manga109story.sharing.matching import OTHER_PAGES, OWN_PAGE, Dialogue, Line, Match
 from manga109story.sharing.pack_format import Header, PackedPage, map_strings, pack_values
 from manga109story.sharing.references import Parts, refer
-from manga109story.sharing.withholding import knows_its_dialogue, without_unknown_quotations
+from manga109story.sharing.withholding import knows_its_dialogue, without_unknown_speech
 from manga109story.workspace import caption_sets, cast, pictures, rows
 from manga109story.workspace.caption_sets import Caption, CaptionSet
 from manga109story.workspace.cast import Cast
@@ -46,12 +46,16 @@ def packed(space: Workspace, chosen: CaptionSet) -> tuple[Header, list[bytes], i
             unsure = {record.id for record in records if not knows_its_dialogue(record)}
             signs = pictures.read(space, book.records)
             covered, members = rows.rows(space, book, chosen.name), cast.of(space, book, records)
+            by_picture = pack_format.pictures_of(records, signs)
             characters = pack_cast.packed(members, covered, every_line)
             for caption in _captions(covered, caption_sets.stored(space, chosen.name, book), members):
                 # Without OCR in it, the fingerprint is the same for all who have the picture.
                 salt = signs[caption.page].bare if signs else caption.fingerprint
                 page, lost = _page(caption, salt, lines[caption.page], dialogue, caption.page in unsure)
-                pages.append(pack_format.to_line(page.model_copy(update={"cast": characters.get(page.page, [])})))
+                more: dict[str, object] = {"cast": characters.get(page.page, [])}
+                if picture := by_picture.get(page.page):
+                    more |= {"picture": pack_format.source(picture), "salt": pack_format.masked(salt, picture)}
+                pages.append(pack_format.to_line(page.model_copy(update=more)))
                 shortened += lost
             advance(book.pages)
     header = Header(
@@ -98,7 +102,7 @@ def _page(caption: Caption, salt: str, lines: list[Line], of_book: Dialogue, uns
     dialogues, lost = (Dialogue(lines, OWN_PAGE), of_book), []
 
     def parts(text: str) -> Parts:
-        shown = without_unknown_quotations(text, dialogues) if unsure else text
+        shown = without_unknown_speech(text, dialogues) if unsure else text
         lost.append(shown != text)
         return refer(shown, [match for dialogue in dialogues for match in dialogue.matches(shown)], salt, also=lines)
 

@@ -37,20 +37,26 @@ class Restorer:
         self._people: dict[Book, list[Who]] = {}
         self._casts: dict[str, list[PackedCharacter]] = {}
         """By the book's slug in the pack."""
+        self._salts: dict[str, str] = {}
+        """Each restored page's fingerprint where it was packed."""
         self._slugs: dict[Book, str] = {}
         """What the pack calls each book in which a page was restored."""
         for book in space.books():
-            salts = {page: {signs.bare} for page, signs in pictures.read(space, book.records).items()}
+            signs = pictures.read(space, book.records)
+            salts = {page: {each.bare} for page, each in signs.items()}
             for move in moves.read(space, book).values():
                 if move.old.fingerprint != move.new.fingerprint:
                     salts[move.new.page].add(move.old.fingerprint)
             records = space.records(book)
+            by_picture = pack_format.pictures_of(records, signs)
             self._people[book] = cast.characters(records)
             for record in records:
                 ids, detected = [each.id for each in record.panels], record.origins.panels == "detected"
                 target = Target(record.id, book, record.fingerprint, ids, detected)
                 for salt in {record.fingerprint, *salts.get(record.id, ())}:
                     self._by_source.setdefault(pack_format.source(salt), []).append((target, salt))
+                if picture := by_picture.get(record.id):
+                    self._by_source.setdefault(pack_format.source(picture), []).append((target, picture))
                 self.lines[record.id] = lines_of(record)
                 self._book_lines.setdefault(book.title, []).extend(self.lines[record.id])
 
@@ -73,6 +79,7 @@ class Restorer:
                 restored.setdefault(target.book, []).append(caption)
                 self._restored.add(target.id)
                 self._slugs.setdefault(target.book, slug)
+                self._salts[target.id] = salt
         return restored, failures
 
     def settings(self, header: Header) -> tuple[dict[str, Any], bool]:
@@ -90,11 +97,16 @@ class Restorer:
         """Add the pack's cast to each book in which `captions` restored a page."""
         for book, slug in self._slugs.items():
             if characters := self._casts[slug]:
-                pack_cast.store(self._space, book, self._people[book], characters, self._book_lines[book.title])
+                ours = self._book_lines[book.title]
+                lines = [line._replace(fingerprint=self._salts.get(line.page, line.fingerprint)) for line in ours]
+                pack_cast.store(self._space, book, self._people[book], characters, lines)
 
     def _target(self, page: PackedPage) -> tuple[Target, str]:
         """The page of this picture, whatever it is called here."""
-        free = [each for each in self._by_source.get(page.source, []) if each[0].id not in self._restored]
+        same = self._by_source.get(page.source, [])
+        if not same and page.picture and page.salt:
+            same = [(each, pack_format.masked(page.salt, key)) for each, key in self._by_source.get(page.picture, [])]
+        free = [each for each in same if each[0].id not in self._restored]
         if not free:
             raise MismatchError(
                 "the image or the annotations differ" if page.page in self.lines else "not in this build"

@@ -3,12 +3,17 @@
 import re
 from collections.abc import Sequence
 
+from manga109story.casting.mending import SPEAKS
 from manga109story.language.quotes import fold, quotations
 from manga109story.schema import Page
 from manga109story.sharing.matching import DENSE_RUN, Dialogue
 
 GAP = "…"
 ENGLISH_WORDS = re.compile("[A-Za-z],? [a-z]")
+MARKS = '"＂“”„「」｢｣『』«»‹›〝〟〞'
+MARK = re.compile(f"[{MARKS}]")
+# What may lead into speech without quote marks: a colon, a dash after a verb of speaking, or a capital after one.
+LEAD_IN = re.compile(rf"(?:(?<!\d)[:：]|\b{SPEAKS}(?: ?[,—–-]|(?= [A-Z'‘]))) *+(?=\S)")
 
 
 def knows_its_dialogue(page: Page) -> bool:
@@ -16,15 +21,41 @@ def knows_its_dialogue(page: Page) -> bool:
     return page.origins.texts == "annotated" and bool(page.texts)
 
 
+def without_unknown_speech(text: str, dialogues: Sequence[Dialogue]) -> str:
+    """As `without_unknown_quotations`. Speech that has no quote marks has no sure end, so the rest goes with it."""
+    text = without_unknown_quotations(text, dialogues)
+    spans = list(quotations(text))
+    for lead in LEAD_IN.finditer(text):
+        is_marked = any(start - 1 <= lead.end() <= end for start, end in spans)
+        if not is_marked and not _is_known(text[lead.end() :], dialogues):
+            return text[: lead.end()] + GAP
+    return text
+
+
 def without_unknown_quotations(text: str, dialogues: Sequence[Dialogue]) -> str:
     """The text with a gap for each quotation that is no known line or name. Japanese amid English is one too."""
-
-    def is_known(letters: str) -> bool:
-        return any(letters in each.all or letters in each.names for each in dialogues)
-
+    if not _marks_pair_up(text) and (first := MARK.search(text)):
+        text = text[: first.start()] + GAP
     for start, end in reversed(list(quotations(text))):
-        if not is_known(fold(text[start:end])):
+        if not _is_known(text[start:end], dialogues):
             text = text[:start] + GAP + text[end:]
     if ENGLISH_WORDS.search(text):
-        text = DENSE_RUN.sub(lambda run: run[0] if is_known(fold(run[0])) else GAP, text)
+        text = DENSE_RUN.sub(lambda run: run[0] if _is_known(run[0], dialogues) else GAP, text)
     return text
+
+
+def _marks_pair_up(text: str) -> bool:
+    """False for a stray or mismatched mark, and where one that seems to close a quotation may open another."""
+    outside, done = [], 0
+    for start, end in quotations(text):
+        after_word = text[start - 1] == '"' and re.fullmatch("[A-Za-z0-9]", text[max(start - 2, 0) : start - 1])
+        if after_word or text[start:end] != text[start:end].strip() or re.match('"[A-Za-z]', text[end : end + 2]):
+            return False
+        outside.append(text[done : start - 1])
+        done = end + 1
+    return not MARK.search("".join([*outside, text[done:]]))
+
+
+def _is_known(words: str, dialogues: Sequence[Dialogue]) -> bool:
+    letters = fold(words)
+    return any(letters in each.all or letters in each.names for each in dialogues)

@@ -90,3 +90,13 @@ def test_who_is_only_on_excluded_pages_is_not_packed(mine, theirs):
     corrections.add(mine, mine.records(mine.books()[0])[0], corrections.Exclusion(excluded=True))
     content = share(mine, theirs)
     assert "Mel" in content and "陽子" not in content
+
+
+def test_a_pack_unpacks_on_images_that_differ_only_in_a_comment(mine, here):
+    for image in write_release(here / "tagged").glob("images/*/*.jpg"):
+        image.write_bytes(b"\xff\xd8\xff\xfe\x00\x04hi" + image.read_bytes()[2:])
+    manga109story.build("tagged", workspace=here / "elsewhere" / "theirs")
+    theirs = Workspace.open(here / "elsewhere" / "theirs")
+    assert mine.records(mine.books()[0])[0].fingerprint not in share(mine, theirs)
+    assert rows.rows(theirs, theirs.books()[0], "m")[0].gist == f"Of 「{LINE}」"
+    assert listed(theirs) == listed(mine)

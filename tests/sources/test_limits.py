@@ -16,6 +16,7 @@ import manga109story
 from manga109story.errors import Manga109StoryError
 from manga109story.storage.files import MEGABYTE
 from manga109story.workspace.folder import Workspace
+from tests.containers import jpeg, write_epub, write_pdf
 
 CAP = 1024 * MEGABYTE
 CAPPED = f"""
@@ -39,6 +40,13 @@ def zeros(archive, name, megabytes, claimed):
         for _ in range(megabytes):
             member.write(bytes(MEGABYTE))
     archive.getinfo(name).file_size = claimed
+
+
+def write_7z_of_zeros(path, megabytes):
+    import libarchive
+
+    with libarchive.file_writer(str(path), "7zip", options="compression=deflate,compression-level=4") as archive:
+        archive.add_file_from_memory("a.jpg", megabytes * MEGABYTE, (bytes(MEGABYTE) for _ in range(megabytes)))
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +85,15 @@ def report(books, page, tmp_path_factory):
     with archive("deep") as made:
         made.writestr("a/" * 20_000 + "b.jpg", page)
 
+    write_pdf(shelf / "long.pdf", [b""] * 10_001)
+    write_pdf(shelf / "sharp.pdf", [jpeg(0)], size=(12_000, 12_000))
+    write_pdf(shelf / "poster.pdf", [jpeg(0)], draw="9 9 99 99 re f /I Do", page="/MediaBox [0 0 9000000 9000000]")
+    write_epub(shelf / "listing.epub", [jpeg(0)], spine=" " * (5 * MEGABYTE))
+    write_7z_of_zeros(shelf / "zeros.cb7", 1100)
+    dot, frames = Image.new("1", (8, 8)), [Image.new("1", (9_000, 9_000))]
+    (shelf / "tiff").mkdir()
+    dot.save(shelf / "tiff" / "a.tif", save_all=True, append_images=frames, compression="group4")
+
     title = next(books.glob("images/*")).name
     xml = (books / "annotations" / f"{title}.xml").read_text(encoding="utf-8")
     (shelf / "release" / "annotations").mkdir(parents=True)
@@ -108,6 +125,11 @@ def report(books, page, tmp_path_factory):
         "members.cbz: it expands past the limit of 200 times its size",
         "understated/a.jpg: it cannot be read",
         "deep.cbz: its folders are nested past the limit of 32",
+        "long.pdf was not read: it is past the limit of 10,000 pages",
+        "sharp/0001.jpg: it is past the limit of 80,000,000 pixels",
+        "listing.epub was not read: its book/a.opf cannot be used, since it is larger than the limit of 4 MB",
+        "zeros.cb7 was not read: it expands past the limit of 200 times its size",
+        "tiff/a.tif#2: it is past the limit of 80,000,000 pixels",
         "Bytes.xml: it is larger than the limit of 32 MB",
         "Tags.xml: it is past the limit of 10,000 pages or 1,000,000 tags and attributes",
         "Attributes.xml: it is past the limit of 10,000 pages or 1,000,000 tags and attributes",
@@ -121,6 +143,7 @@ def test_a_file_past_a_limit_is_named_and_skipped(report, refusal):
 
 def test_a_scan_just_below_the_limit_is_read(report):
     assert "largest/" not in report
+    assert "poster/" not in report
 
 
 def test_folders_nested_past_the_limit_are_refused(page, here):

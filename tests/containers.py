@@ -3,6 +3,7 @@
 import io
 import random
 import zipfile
+import zlib
 from pathlib import Path
 
 from PIL import Image, ImageDraw
@@ -55,15 +56,15 @@ def write_7z(path, members):
             archive.add_file_from_memory(name, len(content), content)
 
 
-def write_pdf(path, pages, *, draw="414 0 0 585 0 0 cm /I Do", page="", image="", size=SIZE):
-    """A JPEG on each page. `draw` is the page's content, and `page` and `image` are added to their dictionaries."""
+def write_pdf(path, pages, *, draw="414 0 0 585 0 0 cm /I Do", page="", image="", size=SIZE, times=1):
+    """A JPEG on each page, whose content is `draw`, `times` over. `page` and `image` add to their dictionaries."""
 
     def stream(entries, content):
         return f"<< {entries} /Length {len(content)} >>\nstream\n".encode() + content + b"\nendstream"
 
     kids = " ".join(f"{4 + 2 * index} 0 R" for index in range(len(pages)))
     objects = ["<< /Type /Catalog /Pages 2 0 R >>", f"<< /Type /Pages /Kids [{kids}] /Count {len(pages)} >>"]
-    objects.append(stream("", draw.encode()))
+    objects.append(stream("/Filter /FlateDecode", zlib.compress(draw.encode() * times, 1)))
     font = "/Font << /F << /Type /Font /Subtype /Type1 /BaseFont /Helvetica >> >>"
     kind = f"/Subtype /Image /Width {size[0]} /Height {size[1]} /BitsPerComponent 8 /ColorSpace /DeviceRGB"
     for content in pages:

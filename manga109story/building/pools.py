@@ -13,13 +13,13 @@ import cv2
 
 from manga109story.building.task import Done, Task
 from manga109story.errors import Manga109StoryError
+from manga109story.sources.confined import ONE_THREAD
 
 MOST_THREADS = 8  # By default. OpenCV and Pillow release the GIL, but the rest keeps more threads waiting.
 FEWEST_PROCESSES = 4  # Fewer threads than this seldom wait for each other.
 FEWEST_SCANS = 200  # Threads finish a smaller build in the second or two that processes take to start.
 SCANS_A_PROCESS = 8
 QUEUED = 4  # Tasks for each worker, so that none runs dry while a book is read or saved.
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 class Pool(NamedTuple):

@@ -1,7 +1,9 @@
-"""A PDF's pages as image files: a page's own image where that is all that a reader sees, and otherwise a rendering."""
+"""A PDF's pages as image files: a page's own image where that is all that a reader sees, and otherwise a rendering.
+
+PDFium runs in a process of its own, since it is not thread-safe and has no limit on what a page may cost.
+"""
 
 import math
-import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import partial
@@ -12,6 +14,7 @@ import cv2
 import numpy as np
 
 from manga109story.errors import Damaged
+from manga109story.sources import confined
 from manga109story.sources.tree import MAX_PAGES, File, Tree, on_disk
 from manga109story.storage.images import as_bitmap, check_size, decode
 
@@ -23,34 +26,40 @@ SAME_LOOK = 12  # Grey levels. Resampling stays below this, while a flip, a mask
 SAME_SHAPE = 0.02
 SLACK = 1  # Points, by which programs round a page's size.
 
-_pdfium = threading.Lock()  # It is not thread-safe, even for different documents.
-
 
 def list_pages(path: Path | str) -> Tree:
-    with _document(path) as document:
-        count = len(document)
+    path = Path(path).absolute()
+    count = confined.call(_count, path)
     if count > MAX_PAGES:
         raise Damaged(f"it is past the limit of {MAX_PAGES:,} pages")
     stamp = on_disk(path).stamp
     return {f"{index + 1:04}.jpg": File(0, stamp, partial(_read, path, index), path) for index in range(count)}
 
 
+def _read(path: Path | str, index: int, _size: int) -> bytes:
+    return confined.call(_page, path, index)
+
+
 @contextmanager
 def _document(path: Path | str) -> Iterator[Any]:
     """It is opened for each page, since an open document keeps every image that it has read."""
-    with _pdfium:
-        import pypdfium2
+    import pypdfium2
 
-        try:
-            with Path(path).open("rb") as file, closing(pypdfium2.PdfDocument(file)) as document:
-                yield document
-        except pypdfium2.PdfiumError as error:
-            if error.err_code == pypdfium2.raw.FPDF_ERR_PASSWORD:
-                raise Damaged("it needs a password. Save a copy without one") from None
-            raise Damaged(f"the PDF is damaged ({str(error).rstrip('.')})") from None
+    try:
+        with Path(path).open("rb") as file, closing(pypdfium2.PdfDocument(file)) as document:
+            yield document
+    except pypdfium2.PdfiumError as error:
+        if error.err_code == pypdfium2.raw.FPDF_ERR_PASSWORD:
+            raise Damaged("it needs a password. Save a copy without one") from None
+        raise Damaged(f"the PDF is damaged ({str(error).rstrip('.')})") from None
 
 
-def _read(path: Path | str, index: int, _size: int) -> bytes:
+def _count(path: Path | str) -> int:
+    with _document(path) as document:
+        return len(document)
+
+
+def _page(path: Path | str, index: int) -> bytes:
     from pypdfium2 import raw
 
     with _document(path) as document, closing(document[index]) as page:

@@ -16,7 +16,7 @@ from unittest.mock import patch
 
 import tyro
 
-from manga109story import build
+from manga109story import build, example
 from manga109story.building import pools
 
 POLL_SECONDS = 0.05
@@ -37,9 +37,12 @@ def scans_done(folder: Path) -> dict[Path, int]:
     return {path: path.stat().st_mtime_ns for path in folder.glob("*/results/*/*.json")}
 
 
-def main(source: Path, /, ocr: bool = True, workers: int = 2) -> None:
+def main(source: Path, /, ocr: bool = True, workers: int = 2, kill: bool = True) -> None:
     """Print the CPU time of the build's own process and of its workers, then kill a build halfway and go on."""
     source = source.resolve()
+    with new_folder() as folder:  # So that imports are not counted.
+        example(folder / "warm", books=1, spreads=1)
+        build(folder / "warm")
     with new_folder() as folder, patch.object(pools, "local", lambda *_: pools.processes(workers)):
         own, theirs = time.process_time(), workers_cpu()
         build(source, ocr=ocr)
@@ -48,6 +51,8 @@ def main(source: Path, /, ocr: bool = True, workers: int = 2) -> None:
         f"{scans} scans: {own / scans * 1000:.1f} ms each in the build, {theirs / scans * 1000:.0f} ms in its workers"
     )
     print(f"The build's own process can keep {theirs / own:.0f} workers busy.")
+    if not kill:
+        return
     with new_folder() as folder:
         command = [sys.executable, "-m", "manga109story", "build", source, f"--workers={workers}"]
         with subprocess.Popen([*command, "--ocr" if ocr else "--no-ocr"], stderr=subprocess.DEVNULL) as process:

@@ -1,6 +1,7 @@
 """PDF, EPUB, RAR, 7z and TIFF files, and zips from Japanese Windows."""
 
 import json
+import os
 import pickle
 import shutil
 import zipfile
@@ -13,7 +14,7 @@ from PIL import Image
 
 from manga109story import build
 from manga109story.errors import Damaged, Manga109StoryError
-from manga109story.sources import solid
+from manga109story.sources import confined, solid
 from manga109story.sources.discover import discover
 from manga109story.sources.tree import open_archives
 from manga109story.storage.images import MAX_BYTES, decode
@@ -104,6 +105,13 @@ def test_damage_in_a_rar_costs_only_its_page():
     assert [row.file for row in built()] == ["第1話.jpg", "第10話.jpg"]
     assert "第2話.jpg: the RAR is damaged" in report.failures[0]
     assert_adds_up(report.account)
+
+
+def test_a_reader_that_crashes_costs_one_page_and_is_started_again():
+    with pytest.raises(Damaged, match="it is damaged, or takes past the limit"):
+        confined.call(os._exit, 1)
+    write_pdf("a.pdf", PAGES)
+    assert contents("a.pdf") == PAGES
 
 
 DRAWN = "q 414 0 0 585 0 0 cm /I Do Q "

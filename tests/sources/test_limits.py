@@ -88,6 +88,7 @@ def report(books, page, tmp_path_factory):
     write_pdf(shelf / "long.pdf", [b""] * 10_001)
     write_pdf(shelf / "sharp.pdf", [jpeg(0)], size=(12_000, 12_000))
     write_pdf(shelf / "poster.pdf", [jpeg(0)], draw="9 9 99 99 re f /I Do", page="/MediaBox [0 0 9000000 9000000]")
+    write_pdf(shelf / "strokes.pdf", [jpeg(0)], draw="0 0 1 1 re f ", times=8_000_000)
     write_epub(shelf / "listing.epub", [jpeg(0)], spine=" " * (5 * MEGABYTE))
     write_7z_of_zeros(shelf / "zeros.cb7", 1100)
     dot, frames = Image.new("1", (8, 8)), [Image.new("1", (9_000, 9_000))]
@@ -127,6 +128,7 @@ def report(books, page, tmp_path_factory):
         "deep.cbz: its folders are nested past the limit of 32",
         "long.pdf was not read: it is past the limit of 10,000 pages",
         "sharp/0001.jpg: it is past the limit of 80,000,000 pixels",
+        "strokes/0001.jpg: it is damaged, or takes past the limit of 2,048 MB or 60 s",
         "listing.epub was not read: its book/a.opf cannot be used, since it is larger than the limit of 4 MB",
         "zeros.cb7 was not read: it expands past the limit of 200 times its size",
         "tiff/a.tif#2: it is past the limit of 80,000,000 pixels",

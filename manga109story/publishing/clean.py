@@ -13,9 +13,9 @@ from manga109story.publishing.loader import publish
 from manga109story.storage import files
 from manga109story.workspace.folder import Workspace, WorkspaceOption
 
-REBUILDABLE = ("images", "masks", "records", "results", "tables", "markers")  # Never captions or corrections.
+REBUILDABLE = ("images", "masks", "records", "results", "tables", "markers", "embeddings")  # Nothing paid for or typed.
 KEY = re.compile(r"[0-9a-f]{32}")
-OURS = re.compile(rf"({KEY.pattern})(-[0-9a-f]{{16}})?\.(jpg|png|jsonl|json|parquet|rows|pictures|moves)")
+OURS = re.compile(rf"({KEY.pattern})(-[0-9a-f]{{16}})?\.(jpg|png|jsonl|json|parquet|rows|pictures|moves|npy)")
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 

@@ -302,3 +302,13 @@ def test_a_validation_split_reaches_every_output(here):
     manifest = manga109story.shards("shards").manifest
     assert (manifest.pages("validation"), manifest.validation_books, manifest.train_books) == (1, ["V"], ["A"])
     assert "validation: 1 pages built from 1 book(s) (V)" in str(manga109story.status())
+
+
+def test_clean_frees_the_embeddings_of_pages_that_no_build_uses(workspace):
+    names = [f"{image}-{'0' * 16}.npy" for image in (Path(built()[0].image).stem, "f" * 32)]
+    paths = [workspace.root / "embeddings" / name for name in (*names, f"{'1' * 16}.npy")]
+    paths[0].parent.mkdir()
+    for path in paths:
+        path.touch()
+    manga109story.clean()
+    assert [path.exists() for path in paths] == [True, False, True]

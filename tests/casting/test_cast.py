@@ -9,7 +9,6 @@ from manga109story.errors import Manga109StoryError
 from manga109story.language.t5 import readable
 from manga109story.workspace import cast
 from manga109story.workspace.cast import Offer
-from manga109story.workspace.describe import describe
 from tests.casts import NAMES, edit, listed, write_release
 from tests.handmade import built
 
@@ -44,12 +43,11 @@ def test_a_workspace_without_cast_files_has_the_same_rows(space):
 
 def test_an_edit_reaches_the_dataset_and_its_captions(space):
     edit(space, '"Meru"\n  look: ""', "Mél\n  look: a small girl")
-    second = manga109story.load()["train"][1]
+    first, second, *_ = manga109story.load()["train"]
     (mel,) = second["panels"][0]["characters"]
     assert (mel["english"], mel["look"]) == ("Mel", "a small girl")
     assert "Mel is in the panel" in second["story"]
-    book = space.books()[0]
-    assert "Mel speaks" in describe(space.records(book)[0], cast.of(space, book)).story
+    assert "Mel speaks" in first["story"]
 
 
 def test_no_command_replaces_what_a_person_typed(space):

@@ -58,7 +58,7 @@ class BookView:
         self.records = {record.id: record for record in workspace.records(book)}
         self.corrections = corrections.stored(workspace, book)
         self.captions = {name: caption_sets.stored(workspace, name, book) for name in names}
-        self.attempts = {name: attempts.unsettled(workspace, name, book.title) for name in names}
+        self.attempts = {name: attempts.unsettled(workspace, name, book) for name in names}
         self.named = cast.overlay(workspace, book)
         self.checked = {name: matches.overlay(workspace, book, name) for name in names}
         self.cast = cast_of(self.records.values())
@@ -97,6 +97,8 @@ class BookView:
         if row.needs_review:
             note = "The order, a box or a speaker changed after the captions were written."
             marks.append(Mark(kind="stale", note=note, captions=name))
+        if "captions" in row.doubts:
+            marks.append(Mark(kind="checks", note="The captions may not fit their pictures.", captions=name))
         if name != ANNOTATIONS:  # That set is made from what the checks compare with.
             marks += [Mark(kind="checks", note=fault, captions=name) for fault in faults(row, self.cast)]
         return marks
@@ -106,6 +108,8 @@ def _page_marks(page: Page, past: History) -> list[Mark]:
     marks = []
     if past.excluded:
         marks.append(Mark(kind="excluded", note="The page is left out of the dataset."))
+    if "panels" in page.doubts:
+        marks.append(Mark(kind="order", note="The detected panels may be wrong, or this may be no page of the story."))
     if not page.order_sure:
         marks.append(Mark(kind="order", note="The layout leaves the reading order in doubt."))
     if not past.approves(page):

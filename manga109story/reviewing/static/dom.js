@@ -39,7 +39,7 @@ export const LABELS = {
   failed: "Failed",
   flagged: "Flagged",
   stale: "Stale",
-  order: "Unsure order",
+  order: "Unsure layout",
   checks: "Failed checks",
   corrected: "Corrected",
   excluded: "Excluded",

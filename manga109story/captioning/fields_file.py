@@ -19,6 +19,10 @@ OTHER_SPELLINGS = {"str": "string", "text": "string", "int": "integer", "float":
 class _Loader(yaml.BaseLoader):
     """Every value stays text, so that the choices `yes` and `no` are no booleans."""
 
+    def construct_scalar(self, node: Any) -> str:
+        """JSON spells an emoji as two escapes, which YAML leaves apart."""
+        return str(super().construct_scalar(node)).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
         mapping = super().construct_mapping(node, deep)
         if len(mapping) < len(node.value):

@@ -1,6 +1,7 @@
 """Reading a captioner's reply. The wrapping is forgiven; any doubt about which caption is whose is not."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Annotated, Any, NamedTuple, get_args
 
@@ -45,7 +46,8 @@ def _words(text: str) -> str:
 
 
 def _storable(text: str) -> str:
-    return text.encode(errors="replace").decode().strip()  # JSON can spell half a surrogate pair, and UTF-8 cannot.
+    whole = text.encode(errors="replace").decode()  # JSON can spell half a surrogate pair, and UTF-8 cannot.
+    return unicodedata.normalize("NFC", whole).strip()
 
 
 Words = Annotated[str, AfterValidator(_words)]

@@ -89,6 +89,11 @@ def test_json_and_windows_files_declare_the_same_fields(fields):
         assert fields_file.read(fields) == clean
 
 
+def test_escapes_in_json_give_the_same_choices(fields):
+    fields.write_text(json.dumps({"page": {"mood": ["😀", "怒り", "no"]}}))
+    assert fields_file.read(fields)[0].choices == ["😀", "怒り", "no"]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

@@ -20,6 +20,7 @@ DIVIDER_MARGIN = 75  # A line this near a side is a double frame, a door post or
 SLANT_DOUBT = 0.25
 STEEP, STEEP_DOUBT = 0.5, 0.2  # More again from this sine, for a diagonal.
 SHARP, SHARP_DOUBT = 0.55, 0.4  # A line that meets a side at less than this slope is mostly a roof or a road.
+WEDGE, WEDGE_DOUBT = (45, 140), 0.15  # A slanted line this far from a side leaves a wedge, which is seldom a panel.
 CHANCE_LENGTH = 35
 NONE = -1.0  # The evidence of a chord that cannot be a cut.
 
@@ -32,6 +33,9 @@ RULED = 0.85  # A stroke this whole divides even a closed frame on a page that o
 RULED_FROM_CORNER = 0.5  # Less will do where it prolongs the side of a staggered panel.
 CROSSED_GUTTER, DIVIDER = 0.85, 0.75  # All the evidence that each needs, its ends included.
 HINT = 0.45  # The worth of a stretch that fits a gutter without showing one: blank, black, or a second frame.
+
+LONG_TAIL, TAIL_SHARE = 260, 0.35  # No bubble covers so much of the end of a gutter.
+BARE, DRAWN_TAIL = 0.15, 0.75  # At most this much of such a stretch is a line, and this much blank.
 
 # What each end of the chord adds to the evidence or takes from it.
 OPEN_END, DRAWN_END = 0.15, 0.1
@@ -89,6 +93,7 @@ def best_cut(part: np.ndarray, edges: Edges) -> tuple[Cut | None, float]:
 
     clear = (ends.open == 2) & (on.white > CLEAR) & (on.border - doubt > LEAST_BORDER)
     doubt = doubt + SHARP_DOUBT * (chords.is_sharp & ~clear)
+    doubt = doubt + WEDGE_DOUBT * ((slant > LEVEL) & (chords.room > WEDGE[0]) & (chords.room < WEDGE[1]))
     black = _as_black_gutter(on, ends, doubt)
     divider = np.where(chords.room > DIVIDER_MARGIN, _as_divider(on, ends, doubt, edges.guttered), NONE)
     surplus = np.maximum.reduce([np.where(clear, 1, NONE), black, divider, _as_crossed_gutter(on, ends, doubt)])
@@ -103,11 +108,33 @@ def best_cut(part: np.ndarray, edges: Edges) -> tuple[Cut | None, float]:
     return cut, float(surplus[best]) if chords.room[best] > DIVIDER_MARGIN else 1
 
 
+def across_end(cut: Cut, part: np.ndarray, edges: Edges) -> Cut | None:
+    """The cut across the end of a gutter that stops at a longer neighbour, whose art it would otherwise run through."""
+    if cut.is_clear:
+        return None
+    chords = _chords(part, edges)
+    start, end = (int(each[chords.lines == cut.line][0]) for each in (chords.start, chords.end))
+    paired = start + np.flatnonzero(np.diff(Tracks(*edges.totals[:, cut.line, start : end + 1]).paired))
+    if len(paired) < SHORTEST_CHORD or chords.room[chords.lines == cut.line] < DIVIDER_MARGIN:
+        return None
+    for stop, tail in (paired[0], (start, paired[0])), (paired[-1], (paired[-1], end)):
+        on = edges.shares(np.array(cut.line), *np.array(tail))
+        if (
+            tail[1] - tail[0] > max(LONG_TAIL, TAIL_SHARE * (end - start))
+            and on.stroke < BARE
+            and on.blank < DRAWN_TAIL
+        ):
+            along = edges.along[cut.line]
+            return cut._replace(point=cut.point + stop * along, normal=along, shared=False)
+    return None
+
+
 # Each of these gives the evidence that chords have beyond what they need to be such a cut.
 
 
 def _as_black_gutter(on: Tracks, ends: _Ends, doubt: np.ndarray) -> np.ndarray:
-    return np.where(ends.black == 2, on.shore - doubt - LEAST_BORDER - CROSSING * (1 - on.black), NONE)
+    needed = LEAST_BORDER + CROSSING * (1 - on.black) + LOST_ENDS * (ends.stroked == 0)
+    return np.where(ends.black == 2, on.shore - doubt - needed, NONE)
 
 
 def _as_crossed_gutter(on: Tracks, ends: _Ends, doubt: np.ndarray) -> np.ndarray:

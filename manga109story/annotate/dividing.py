@@ -10,14 +10,15 @@ import cv2
 import numpy as np
 
 from manga109story.annotate import frames
-from manga109story.annotate.cuts import Cut, best_cut
+from manga109story.annotate.cuts import Cut, across_end, best_cut
 from manga109story.annotate.edges import Edges, find_edges
 from manga109story.annotate.parts import bounds_of, filled, part_of, piece_of, shapes_in, within
-from manga109story.geometry import Box, grow
+from manga109story.geometry import Box, grow, share_inside
 
 SHARED_FRAME = 3  # Both neighbours keep this much of the line between them, or white art would be trimmed away.
 NARROWEST = 45
 SMALL = 45_000  # The area from which a frame that stands free is a panel.
+AROUND = 0.75  # The share of a frame that lies in the box of a drawing around it.
 FOUR_SIDED = 0.9  # How nearly such a frame is a four-sided figure.
 
 
@@ -47,9 +48,12 @@ def divide(page: np.ndarray, marks: np.ndarray) -> Division:
         shapes = shapes_in(part, marks)
         closed, rest = _closed_frames(shapes)
         apart = len(closed) + len(rest) > 1
-        if edges and not apart and (frame := frames.overlaid_frame(page, part, shapes, edges, cut)):
-            pending += _lifted(frame, part, marks, edges)
-        elif cut and not (apart and any(frames.depth(cut, each) > NARROWEST for each in closed)):
+        frame = frames.overlaid_frame(page, part, shapes, edges, cut) if edges and not apart else None
+        if edges and frame and (lifted := _lifted(frame, part, marks, edges)):
+            pending += lifted
+        elif edges and cut and not (apart and any(frames.depth(cut, each) > NARROWEST for each in closed)):
+            if across := across_end(cut, part, edges):
+                cut, division.certainties[-1] = across, 0
             pending += [_Piece(side, marks, edges) for side in _sides(part, cut)]
         else:
             division.parts.extend(closed + rest if apart else [part])
@@ -62,14 +66,18 @@ def _sides(part: np.ndarray, cut: Cut) -> list[np.ndarray]:
 
 
 def _lifted(frame: Box, part: np.ndarray, marks: np.ndarray, edges: Edges) -> list[_Piece]:
-    """A frame that lies over a part, and each thing that is left when it is taken away."""
+    """A frame that lies over a part, and each thing that is left when it is taken away.
+
+    Nothing if one drawing goes around the frame, which may then be a sign or a window in a borderless panel.
+    """
     left, top, right, bottom = (max(edge // 2, 0) for edge in grow(frame, 2 * SHARED_FRAME))
     others, other_edges = marks.copy(), frames.without_frame(edges, frame)
     others[top:bottom, left:right] = 0
-    return [_Piece(part_of(grow(frame, 1)), marks, edges)] + [
-        _Piece(part_of(grow(bounds_of(shape[:, 0]), 2)), others & filled([shape], marks), other_edges)
-        for shape in shapes_in(part, others)
-    ]
+    rest = [(grow(bounds_of(shape[:, 0]), 2), filled([shape], marks)) for shape in shapes_in(part, others)]
+    if len(rest) == 1 and share_inside(frame, rest[0][0]) > AROUND:
+        return []
+    pieces = [_Piece(part_of(box), others & own, other_edges) for box, own in rest]
+    return [_Piece(part_of(grow(frame, 1)), marks, edges), *pieces]
 
 
 def _closed_frames(shapes: list[np.ndarray]) -> tuple[list[np.ndarray], list[np.ndarray]]:

@@ -17,8 +17,8 @@ from manga109story.annotate.dividing import NARROWEST, SMALL, divide
 from manga109story.annotate.folds import has_narrow_gap, spans_fold
 from manga109story.annotate.lines import resized, scale_of, shown_along
 from manga109story.annotate.parts import SMALLEST, bounds_of, inked_outline, inner_area
-from manga109story.annotate.spread import is_one_grid
-from manga109story.geometry import Box, area, clip, corners, grow, scale, union
+from manga109story.annotate.spread import WIDEST_SPREAD, is_one_grid
+from manga109story.geometry import Box, area, clip, corners, grow, scale, shift, union
 from manga109story.schema import Page
 
 LEAST_OUTLINE = 0.4  # A small part with less of its outline inked is a bubble, a sound or a page number in a margin.
@@ -26,10 +26,12 @@ NARROW, NARROW_OUTLINE = 100, 0.75  # A part no wider than a margin has to be fr
 MARGIN = 80  # What lies this near one edge of the page has only strayed out of a panel.
 LEAST_DETAIL = 0.02  # The share of a part that is drawn on, unless it is an empty frame.
 CLOSED = 0.9  # The share of an empty frame's outline that is inked.
+STRIP_MARGIN = 12
+LARGEST_NARRATION = 70_000
 FLUSH = 1.15  # The box around a panel and its narration is at most this many times the two.
 
 # A verdict adds a risk of 1 when it could as well go the other way, and a third of that for each step of certainty.
-CERTAINTY_STEP, MOST_RISK = 0.1, 0.6
+CERTAINTY_STEP, MOST_RISK = 0.2, 1.1
 FRAMED = 0.35  # On a cover or a page of prose, no part has a line along this share of its outline.
 MOST_TEXT = 0.3  # The share of a comic's page that its texts fill.
 
@@ -58,6 +60,9 @@ def find_panels(grey: np.ndarray) -> list[Box]:
     if factor * min(height, width) < NARROWEST:
         return []
     page = paper.levelled(resized(grey, factor))
+    # A strip is mostly cropped to its frames, which would be taken for the scanner's shadow.
+    margin = STRIP_MARGIN if width > WIDEST_SPREAD * height else 0
+    page = np.pad(page, margin, constant_values=255) if margin else page
     half = resized(page, 0.5)
     marks, detail = paper.marks_on(half), paper.detail_on(half)
     if cv2.countNonZero(detail) < NARROWEST:  # Not even one side of a frame is drawn.
@@ -66,7 +71,7 @@ def find_panels(grey: np.ndarray) -> list[Box]:
     boxes = _with_narration_joined([bounds_of(part) for part in parts if _is_panel(part, marks, detail)], page)
     risk = sum(math.pow(3, -certainty / CERTAINTY_STEP) for certainty in certainties)
     is_sure = risk <= MOST_RISK and any(_is_drawn_panel(box, page) for box in boxes)
-    found = [clip(scale(box, 1 / factor), (0, 0, width, height)) for box in boxes]
+    found = [clip(scale(shift(box, -margin, -margin), 1 / factor), (0, 0, width, height)) for box in boxes]
     return found if is_sure else Unsure(found)
 
 
@@ -99,7 +104,7 @@ def _with_narration_joined(boxes: list[Box], page: np.ndarray) -> list[Box]:
     panels: list[Box] = []
     for box in sorted(boxes, key=area, reverse=True):
         host = next((i for i, other in enumerate(panels) if _is_flush(box, other)), None)
-        if host is not None and area(box) < SMALL and paper.is_lettering(page, grow(box, -FRAME_WIDTH)):
+        if host is not None and area(box) < LARGEST_NARRATION and paper.is_lettering(page, grow(box, -FRAME_WIDTH)):
             panels[host] = union([box, panels[host]])
         else:
             panels.append(box)

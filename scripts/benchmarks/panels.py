@@ -1,6 +1,6 @@
-"""Score and time panel detection and reading order on labelled pages, beside the usual contour recipe.
+"""Score and time panel detection and reading order on labelled pages, and outlines on drawn ones.
 
-python -m scripts.benchmarks.panels OPEN_MANGA
+python -m scripts.benchmarks.panels OPEN_MANGA [--colour LABELS.json]
 """
 
 import json
@@ -12,11 +12,15 @@ import numpy as np
 import tyro
 
 from manga109story.annotate.order import order_panels
-from manga109story.annotate.panels import find_panels
+from manga109story.annotate.panels import Unsure, find_panels
+from manga109story.annotate.polygons import find_polygons
 from manga109story.geometry import Box, iou
+from manga109story.schema import Direction, Panel
 from scripts.benchmarks.stopwatch import Stopwatch
+from testbed import drawn_layouts
 
 MATCH = 0.7
+SEEDS = range(1000, 1020)  # No rule was tuned on these.
 Finder = Callable[[np.ndarray], list[Box]]
 Change = Callable[[np.ndarray], np.ndarray]
 
@@ -57,27 +61,46 @@ def matches(found: list[Box], true: list[Box]) -> dict[int, int]:
 
 
 def is_judged(label: dict) -> bool:
-    return label["sure"] and len(label["panels"]) > 1
+    return label.get("sure", True) and len(label["panels"]) > 1
 
 
-def score(folder: Path, labels: list[dict], find: Finder, change: Change) -> str:
-    matched = boxes = right = 0
+def score(folder: Path, labels: list[dict], find: Finder, change: Change, direction: Direction = "rtl") -> str:
+    matched = boxes = right = wrong = doubted = caught = 0
     watch = Stopwatch()
     for label in labels:
         original = cv2.imdecode(np.fromfile(folder / label["book"] / label["page"], np.uint8), cv2.IMREAD_GRAYSCALE)
         grey, true = change(original), label["panels"]
         with watch("page"):
             found = find(grey)
-            order = order_panels(found)
+            order = order_panels(found, direction)
         pairs = matches([tuple(edge * len(original) // len(grey) for edge in found[i]) for i in order.indices], true)
         matched += len(pairs)
         boxes += len(found) + len(true)
         right += is_judged(label) and len(found) == len(true) and pairs == {i: i for i in range(len(true))}
+        is_wrong = not len(pairs) == len(found) == len(true)
+        wrong += is_wrong
+        doubted += isinstance(found, Unsure)
+        caught += isinstance(found, Unsure) and is_wrong
     each = 1000 * watch.cpu["page"] / len(labels)
-    return f"F1 {2 * matched / boxes:.3f}, {right} pages right, {each:.0f} ms a page"
+    doubts = f"{doubted} in doubt, with {caught} of the {wrong} that have a wrong panel"
+    return f"F1 {2 * matched / boxes:.3f}, {right} pages right, {each:.0f} ms a page; {doubts}"
 
 
-def main(open_manga: Path, /) -> None:
+def score_outlines(kind: drawn_layouts.Kind) -> str:
+    watch, scores = Stopwatch(), []
+    for seed in SEEDS:
+        page = drawn_layouts.draw(kind, seed)
+        with watch("page"):
+            polygons = find_polygons(page.grey, page.boxes)
+        panels = [Panel(id="", box=box, polygon=each) for box, each in zip(page.boxes, polygons, strict=True)]
+        scores += drawn_layouts.scores(page, panels)
+    overlap, foreign, lost = np.mean(scores, axis=0)
+    each = 1000 * watch.cpu["page"] / len(SEEDS)
+    return f"IoU {overlap:.3f}, {foreign:.2%} of a crop is a neighbour's, {lost:.2%} is lost, {each:.1f} ms a page"
+
+
+def main(open_manga: Path, /, colour: Path | None = None) -> None:
+    """`colour` holds the labels of a Western comic, whose folder lies beside it."""
     cv2.setNumThreads(1)
     labels = json.loads((open_manga / "labels.json").read_text(encoding="utf-8"))
     judged = [label["panels"][::-1] for label in labels if is_judged(label)]
@@ -91,6 +114,12 @@ def main(open_manga: Path, /) -> None:
     print("contours, as published:", score(open_manga / "pages", labels, by_contours, CHANGES["as published"]))
     for name, change in CHANGES.items():
         print(f"find_panels, {name}:", score(open_manga / "pages", labels, find_panels, change))
+    if colour:
+        pages = json.loads(colour.read_text(encoding="utf-8"))["pages"]
+        labels = [page | {"panels": [panel["box"] for panel in page["panels"]]} for page in pages]
+        print("find_panels, in colour:", score(colour.parent, labels, find_panels, CHANGES["as published"], "ltr"))
+    for name, kind in drawn_layouts.KINDS.items():
+        print(f"outlines, {name}:", score_outlines(kind))
 
 
 if __name__ == "__main__":

@@ -138,3 +138,8 @@ def test_strips_of_unequal_panels_are_read_down_the_column_when_the_columns_stan
     rows = [(70, 250), (265, 590), (605, 820), (835, 1100)]
     boxes = [(left, top, left + 335, bottom) for left in (435, 55) for top, bottom in rows]
     assert order_panels(boxes) == (list(range(8)), False)
+
+
+def test_staggered_western_panels_are_read_by_rows():
+    boxes = [(30, 30, 500, 450), (505, 90, 960, 390), (10, 515, 500, 840), (515, 395, 940, 900)]
+    assert order_panels(boxes, "ltr") == ([0, 1, 2, 3], False)

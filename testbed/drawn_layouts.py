@@ -54,11 +54,11 @@ def _tiers(chance: Generator, slant: float, bounds: Box = PRINTED, gutters: bool
 
     down, across = (chance.uniform(6, 14), chance.uniform(3, 7)) if gutters else (0, 0)
     shapes = []
-    for above, below in pairwise(dividers(top, bottom, chance.integers(2, 5))):
+    for above, below in pairwise(dividers(top, bottom, int(chance.integers(2, 5)))):
         first, last = above + down, below - down
         row = shapely.Polygon([(left, first[0]), (right, first[1]), (right, last[1]), (left, last[0])])
         _, y0, _, y1 = row.bounds
-        for before, after in pairwise(dividers(left, right, chance.integers(1, 4))):
+        for before, after in pairwise(dividers(left, right, int(chance.integers(1, 4)))):
             first, last = before + across, after - across
             column = shapely.Polygon([(first[0], y0), (last[0], y0), (last[1], y1), (first[1], y1)])
             shapes.append(row & column & shapely.box(*bounds))

@@ -1,12 +1,12 @@
 """The long straight lines of a page. Lengths are in pixels of a page 1,170 high."""
 
 import math
-from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
 from manga109story.annotate.spread import WIDEST_SPREAD
+from manga109story.geometry import Points
 
 PAGE_WIDTH, PAGE_HEIGHT = 827, 1170
 LONGEST_SIDE = 8 * PAGE_HEIGHT  # A long scroll is shrunk to this, which bounds time and memory.
@@ -69,8 +69,9 @@ def join(segments: np.ndarray, most: float) -> tuple[np.ndarray, np.ndarray]:
     return points, directions
 
 
-def shown_along(page: np.ndarray, start: Sequence[float], end: Sequence[float], reach: int) -> np.ndarray:
+def shown_along(page: np.ndarray, side: Points, reach: int) -> np.ndarray:
     """For each pixel of a stretch, whether a straight edge runs along it there, within `reach`."""
+    start, end = side
     length = math.dist(start, end)
     dx, dy, reach = (end[0] - start[0]) / length, (end[1] - start[1]) / length, reach + 1
     to_page = np.array([[dx, -dy, start[0] + dy * reach], [dy, dx, start[1] - dx * reach]])

@@ -118,5 +118,5 @@ def _is_flush(a: Box, b: Box) -> bool:
 def _is_drawn_panel(box: Box, page: np.ndarray) -> bool:
     """Whether a box has a frame, or an edge against the paper, and holds more than lettering."""
     outline = corners(box)
-    shown = np.concatenate([shown_along(page, *side, FRAME_WIDTH) for side in pairwise([*outline, outline[0]])])
+    shown = np.concatenate([shown_along(page, side, FRAME_WIDTH) for side in pairwise([*outline, outline[0]])])
     return bool(shown.mean() > FRAMED) and not paper.is_lettering(page, grow(box, -FRAME_WIDTH))

@@ -37,6 +37,7 @@ MOST_LINES = 8  # Only the longest slanted lines in a box are tried, which bound
 SHORTEST_SIDE = 40
 GLIMPSED = 0.35  # The share of a side that has to show. Bubbles and figures may hide the rest.
 DRAWN = 0.6  # A side of a box with this much line along it is a frame, and not art that happens to be straight.
+UNBROKEN = 0.9
 STRAY = 0.03  # The share of a corner that may be drawn on although it is in no neighbour's box.
 SLIMMEST = 0.2  # The share of its box that the slimmest panel fills.
 FILLED = 0.5  # Panels that share less of the overlap of their boxes have a slanted gutter, and no step.
@@ -111,7 +112,7 @@ def _segments_in_overlaps(page: np.ndarray, boxes: list[Box]) -> list[np.ndarray
     found = []
     for a, b in combinations(boxes, 2):
         if area(clip(grow(a, -LOOSE), b)):
-            left, top, right, bottom = clip(grow(clip(a, b), LOOSE), (0, 0, *page.shape[::-1]))
+            left, top, right, bottom = clip(grow(clip(a, b), LOOSE), (0, 0, page.shape[1], page.shape[0]))
             found.append(find_segments(page[top:bottom, left:right], SHORTEST_SIDE) + np.array([left, top], np.float32))
     return found
 
@@ -164,7 +165,7 @@ def _cut(page: np.ndarray, box: Box, sides: list[Side], others: list[Points]) ->
     while True:
         chords = [(chord, side) for side in sides if side not in taken and (chord := _chord(outline, *side))]
         for shown, chord, side in sorted(
-            ((shown_along(page, *each[0], FRAME).mean(), *each) for each in chords), reverse=True
+            ((shown_along(page, each[0], FRAME).mean(), *each) for each in chords), reverse=True
         ):
             point, inwards = side
             rest, beyond = side_of(outline, point, inwards), side_of(outline, point, [-each for each in inwards])
@@ -194,9 +195,12 @@ def _chord(outline: Points, point: list[float], inwards: list[float]) -> Points:
 
 def _fills(outline: Points, box: Box) -> bool:
     """Whether this is still the box of the outline."""
+    return _reaches(outline, box) and polygon_area(outline) > SLIMMEST * area(box)
+
+
+def _reaches(outline: Points, box: Sequence[float]) -> bool:
     xs, ys = zip(*outline, strict=True)
-    gap = max(min(xs) - box[0], min(ys) - box[1], box[2] - max(xs), box[3] - max(ys))
-    return gap < 2 * TIGHT and polygon_area(outline) > SLIMMEST * area(box)
+    return max(min(xs) - box[0], min(ys) - box[1], box[2] - max(xs), box[3] - max(ys)) < 2 * TIGHT
 
 
 def _least_framed(page: np.ndarray, beyond: Points, rest: Points) -> float:
@@ -207,7 +211,7 @@ def _least_framed(page: np.ndarray, beyond: Points, rest: Points) -> float:
         x, y = (start[0] + end[0]) / 2, (start[1] + end[1]) / 2
         is_cut = start in rest and end in rest
         if not is_cut and dist(start, end) > SHORTEST_SIDE and min(x, y, width - x, height - y) > LOOSE:
-            shares.append(shown_along(page, start, end, LOOSE).mean())
+            shares.append(shown_along(page, (start, end), LOOSE).mean())
     return min(shares)
 
 
@@ -240,11 +244,15 @@ def _covers(page: np.ndarray, a: shapely.Polygon, b: shapely.Polygon) -> Sequenc
     if step := _step(page, a, b):
         return step
     sides = _sides_inside(a, b), _sides_inside(b, a)
-    shown = [np.concatenate([[0], *(shown_along(page, *side, LOOSE) for side in own)]).mean() for own in sides]
-    return [
-        shape if own > max(DRAWN, other + CLEARER) else None
-        for shape, own, other in zip((a, b), shown, shown[::-1], strict=True)
-    ]
+    shown = [np.concatenate([[0], *(shown_along(page, side, LOOSE) for side in own)]).mean() for own in sides]
+    if abs(shown[0] - shown[1]) < CLEARER:
+        return None, None
+    top, under = (a, b) if shown[0] > shown[1] else (b, a)
+    # A box is drawn around what shows. If a whole side of it lies in the other, a figure may stand out over that frame.
+    rest = shapely.get_coordinates(_without(under, top)).tolist()
+    if max(shown) < (DRAWN if _reaches(rest, under.bounds) else UNBROKEN):
+        return None, None
+    return (a, None) if top is a else (None, b)
 
 
 def _sides_inside(shape: shapely.Polygon, other: shapely.Polygon) -> list[Points]:
@@ -262,7 +270,7 @@ def _step(page: np.ndarray, a: shapely.Polygon, b: shapely.Polygon) -> list[shap
         return None
     first, second = band.copy(), band.copy()
     first[:, across], second[:, across] = band[::-1, across] if a.bounds[across] < b.bounds[across] else band[:, across]
-    lead = np.cumsum(shown_along(page, *first, LOOSE) * 1.0 - shown_along(page, *second, LOOSE))
+    lead = np.cumsum(shown_along(page, first.tolist(), LOOSE) * 1.0 - shown_along(page, second.tolist(), LOOSE))
     at = int(np.abs(2 * lead - lead[-1]).argmax())
     if not 2 * SHORTEST_SIDE < at < len(lead) - 2 * SHORTEST_SIDE:
         return None

@@ -10,11 +10,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 import tyro
+from PIL import Image
 
 from manga109story.annotate.order import order_panels
 from manga109story.annotate.panels import Unsure, find_panels
 from manga109story.annotate.polygons import find_polygons
-from manga109story.geometry import Box, iou
+from manga109story.geometry import Box, iou, scale
 from manga109story.schema import Direction, Panel
 from scripts.benchmarks.stopwatch import Stopwatch
 from testbed import drawn_layouts
@@ -68,12 +69,12 @@ def score(folder: Path, labels: list[dict], find: Finder, change: Change, direct
     matched = boxes = right = wrong = doubted = caught = 0
     watch = Stopwatch()
     for label in labels:
-        original = cv2.imdecode(np.fromfile(folder / label["book"] / label["page"], np.uint8), cv2.IMREAD_GRAYSCALE)
+        original = np.asarray(Image.open(folder / label["book"] / label["page"]).convert("L"))
         grey, true = change(original), label["panels"]
         with watch("page"):
             found = find(grey)
             order = order_panels(found, direction)
-        pairs = matches([tuple(edge * len(original) // len(grey) for edge in found[i]) for i in order.indices], true)
+        pairs = matches([scale(found[i], len(original) / len(grey)) for i in order.indices], true)
         matched += len(pairs)
         boxes += len(found) + len(true)
         right += is_judged(label) and len(found) == len(true) and pairs == {i: i for i in range(len(true))}

@@ -9,7 +9,9 @@ COMMANDS = {
     "caption": Command("manga109story.captioning.run", "write a caption set with a multimodal model"),
     "import-captions": Command("manga109story.captioning.importing", "take captions that another pipeline wrote"),
     "check": Command("manga109story.checking.run", "score each caption against its picture"),
-    "compare": Command("manga109story.comparing.comparison", "score caption sets against the annotations"),
+    "compare": Command(
+        "manga109story.comparing.comparison", "score caption sets against the annotations and the pictures"
+    ),
     "use": Command("manga109story.publishing.sets", "choose the default caption set"),
     "remove": Command("manga109story.publishing.sets", "set a caption set aside"),
     "restore": Command("manga109story.publishing.sets", "bring back a caption set that was removed"),

@@ -61,7 +61,7 @@ class BookView:
         self.attempts = {name: attempts.unsettled(workspace, name, book) for name in names}
         self.named = cast.overlay(workspace, book)
         self.checked = {name: matches.overlay(workspace, book, name) for name in names}
-        self.cast = cast_of(self.records.values())
+        self.cast = cast_of(map(self.named, self.records.values()))
 
     def of(self, page_id: str) -> PageView:
         if page_id not in self.records:
@@ -78,10 +78,15 @@ class BookView:
             page=page,
             columns=columns,
             marks=marks,
-            approved=past.approves(page, self.captions),
+            approved=past.approves(page, self.captions) and self._has_seen_captions(page, past),
             undoable=len(past.corrections),
             version=files.digest(page.fingerprint, caption_sets.view(page), len(self.corrections.get(page_id, []))),
         )
+
+    def _has_seen_captions(self, page: Page, past: History) -> bool:
+        """False when a set's captions for the page were written after it was checked."""
+        written = (name for name, stored in self.captions.items() if page.id in stored)
+        return all(matches.approved(page, past, name, self.captions[name]) for name in written)
 
     def _set_marks(self, page: Page, name: str, row: Page | None) -> list[Mark]:
         marks = []

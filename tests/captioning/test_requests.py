@@ -61,8 +61,10 @@ def test_a_page_that_is_excluded_during_the_run_is_not_sent(ask, japanese, serve
 
 
 def test_the_estimate_counts_the_cast_and_the_other_pages(ask, japanese, server):
-    estimate = ask("m", pages=["A-4"], dry_run=True).estimate
-    assert "1 character" in estimate and "2 other pages" in estimate  # A-3's dialogue, and ケイト on A-2.
+    people = [["エリー"], [], ["エリー"], ["母"]]
+    made_up.built(japanese.root, [made_up.page(f"A-{n}", ["はい"], each) for n, each in enumerate(people, 1)])
+    estimate = ask("m", pages=["A-3"], dry_run=True).estimate
+    assert "1 character" in estimate and "2 other pages" in estimate  # A-2's dialogue, and エリー on A-1.
     assert "other page" not in ask("m", dry_run=True).estimate
     assert not server.cast_requests and not (japanese.root / "cast").exists()
 

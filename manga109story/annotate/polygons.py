@@ -25,7 +25,20 @@ from manga109story.annotate.lines import (
     shown_along,
     turned,
 )
-from manga109story.geometry import Box, Points, Polygon, area, centre, clip, corners, grow, polygon_area, scale, side_of
+from manga109story.geometry import (
+    Box,
+    Points,
+    Polygon,
+    area,
+    centre,
+    clip,
+    clip_polygon,
+    corners,
+    grow,
+    polygon_area,
+    scale,
+    side_of,
+)
 from manga109story.schema import Page
 
 LOOSE = 6  # How far a side of a box may be from its frame.
@@ -37,7 +50,8 @@ MOST_LINES = 8  # Only the longest slanted lines in a box are tried, which bound
 SHORTEST_SIDE = 40
 GLIMPSED = 0.35  # The share of a side that has to show. Bubbles and figures may hide the rest.
 DRAWN = 0.6  # A side of a box with this much line along it is a frame, and not art that happens to be straight.
-UNBROKEN = 0.9
+UNBROKEN = 0.9  # No figure stands over a frame that shows this much.
+INSET = 0.8  # A box with this share in the boxes of others may lie on top of them.
 STRAY = 0.03  # The share of a corner that may be drawn on although it is in no neighbour's box.
 SLIMMEST = 0.2  # The share of its box that the slimmest panel fills.
 FILLED = 0.5  # Panels that share less of the overlap of their boxes have a slanted gutter, and no step.
@@ -162,6 +176,7 @@ def _cut(page: np.ndarray, box: Box, sides: list[Side], others: list[Points]) ->
     """Cut a box along its plainest side first. The rest are judged again each time, since they may get shorter."""
     outline: Points = corners(box)
     taken: list[Side] = []
+    is_inset = sum(polygon_area(clip_polygon(other, box)) for other in others) > INSET * area(box)
     while True:
         chords = [(chord, side) for side in sides if side not in taken and (chord := _chord(outline, *side))]
         for shown, chord, side in sorted(
@@ -174,7 +189,9 @@ def _cut(page: np.ndarray, box: Box, sides: list[Side], others: list[Points]) ->
             if shown < least or not _fills(rest, box):
                 continue
             is_across_gutter = any(np.dot(inwards, earlier) > PARALLEL for _, earlier in taken)
-            if (is_across_gutter or _least_framed(page, beyond, rest) < most) and _is_foreign(page, beyond, others):
+            if (is_across_gutter or _least_framed(page, beyond, rest, is_inset) < most) and _is_foreign(
+                page, beyond, others
+            ):
                 outline = rest
                 taken.append(side)
                 break
@@ -203,15 +220,20 @@ def _reaches(outline: Points, box: Sequence[float]) -> bool:
     return max(min(xs) - box[0], min(ys) - box[1], box[2] - max(xs), box[3] - max(ys)) < 2 * TIGHT
 
 
-def _least_framed(page: np.ndarray, beyond: Points, rest: Points) -> float:
-    """How much frame shows along a corner's barest side. One that is framed or bleeds is the panel's own."""
+def _least_framed(page: np.ndarray, beyond: Points, rest: Points, is_inset: bool) -> float:
+    """How much frame shows along a corner's barest side. One that is framed or bleeds is the panel's own.
+
+    Any corner of an inset could be its host's, so a glimpse of frame at the tip is enough to keep it.
+    """
     height, width = page.shape
     shares = [1.0]
     for start, end in pairwise([*beyond, beyond[0]]):
         x, y = (start[0] + end[0]) / 2, (start[1] + end[1]) / 2
         is_cut = start in rest and end in rest
         if not is_cut and dist(start, end) > SHORTEST_SIDE and min(x, y, width - x, height - y) > LOOSE:
-            shares.append(shown_along(page, (start, end), LOOSE).mean())
+            shown = shown_along(page, (start, end), LOOSE)
+            tip = shown[-LOOSE - RUN : -LOOSE] if start in rest else shown[LOOSE : LOOSE + RUN]
+            shares.append(1.0 if is_inset and tip.any() else shown.mean())
     return min(shares)
 
 
@@ -284,10 +306,14 @@ def _step(page: np.ndarray, a: shapely.Polygon, b: shapely.Polygon) -> list[shap
 
 
 def _without(shape: shapely.Polygon, cover: shapely.Polygon) -> shapely.Polygon:
-    """A shape less its cover and any slivers. It stays whole if it would fall apart, and has no hole for an inset."""
+    """A shape less its cover and any slivers. It stays whole if it would fall apart or vanish, and has no holes."""
     rest = (shape - cover).buffer(-LOOSE, join_style="mitre").buffer(LOOSE, join_style="mitre") & shape
     largest = max(shapely.get_parts(rest), key=lambda part: part.area, default=rest)
-    return shapely.Polygon(largest.exterior) if largest.area > (1 - STRAY) * rest.area else shape
+    return (
+        shapely.Polygon(largest.exterior)
+        if largest.area > max((1 - STRAY) * rest.area, SLIMMEST * shape.area)
+        else shape
+    )
 
 
 def _polygon(shape: shapely.Polygon, factor: float, box: Box) -> Polygon:

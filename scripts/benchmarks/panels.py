@@ -21,7 +21,7 @@ from scripts.benchmarks.stopwatch import Stopwatch
 from testbed import drawn_layouts
 
 MATCH = 0.7
-SEEDS = range(1000, 1020)  # No rule was tuned on these.
+SEEDS = range(2000, 2020)  # No rule was tuned on these.
 Finder = Callable[[np.ndarray], list[Box]]
 Change = Callable[[np.ndarray], np.ndarray]
 

@@ -50,7 +50,8 @@ class WorkedPages:
 
     def completed(self, sent: list[Known], asked: set[str]) -> list[Known] | None:
         """The pages to send instead, or None if the worker had all that it looked for."""
-        needed = self.matching([*asked, *(page.key.fingerprint for page in sent)])
+        scans = (sign.partition("-")[0] for sign in asked)  # A scan may have been captioned in another cut.
+        needed = self.matching([*asked, *scans, *(page.key.fingerprint for page in sent)])
         return needed if len(needed) > len(sent) else None
 
     @cached_property

@@ -64,7 +64,8 @@ def _lesser(archive: str, tree: Tree, unpacked: Tree) -> set[str]:
         packed = Counter(file.size for name, file in list_container(tree[archive].path).items() if is_image(name))
         loose = Counter(file.size for file in unpacked.values())
         if loose <= packed:
-            return {name for name in tree if name.startswith(f"{split_suffix(archive)[0]}/")}
+            inside = (name for name in tree if name.startswith(f"{split_suffix(archive)[0]}/"))
+            return {name for name in inside if not name.lower().endswith(CONTAINERS)}  # Those are books of their own.
         if packed <= loose:
             return {archive}
     return set()

@@ -3,7 +3,7 @@
 The groups are worked out on the CPU, as indices, so that the device never has to report a size.
 """
 
-import sys
+from contextlib import nullcontext
 from functools import cache
 from typing import NamedTuple
 
@@ -13,6 +13,8 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from reference_model.processes import say
+
 try:
     from torch.nn.attention.varlen import varlen_attn
 except ImportError:  # Before torch 2.10.
@@ -20,6 +22,8 @@ except ImportError:  # Before torch 2.10.
 
 LENGTH_STEP = 64  # Groups whose lengths round up to the same multiple of this share one call of fused attention.
 FEW = 8  # A GPU's fused kernels work in tiles of 64 tokens or more, which groups this short would leave almost empty.
+UNFUSED = [SDPBackend.MATH]
+NOT_CUDNN = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, *UNFUSED]  # cuDNN plans anew for each shape.
 
 
 class Packed(NamedTuple):
@@ -52,9 +56,8 @@ class Padded(NamedTuple):
         dtype, results = q.dtype, []
         if q.is_cpu or self.unfused:  # On a CPU, fused attention is several times slower in bf16 than in fp32.
             q, k, v = (each.to(torch.promote_types(dtype, torch.float32)) for each in (q, k, v))
-        # cuDNN's kernel is left out, since it plans anew for each shape.
-        fused = [] if self.unfused else [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION]
-        with torch.autocast("cuda" if q.is_cuda else "cpu", enabled=False), sdpa_kernel([*fused, SDPBackend.MATH]):
+        kernels = sdpa_kernel(UNFUSED if self.unfused else NOT_CUDNN) if self.unfused or q.is_cuda else nullcontext()
+        with torch.autocast("cuda" if q.is_cuda else "cpu", enabled=False), kernels:
             for asking, answering, real in self.rectangles:
                 inputs = gather(q, asking), gather(k, answering), gather(v, answering)
                 x = functional.scaled_dot_product_attention(*inputs, attn_mask=real)
@@ -118,6 +121,6 @@ def can_pack(device: torch.device, head_width: int) -> bool:
             Packed(None, starts, starts, 2, 2).attend(x, x, x).sum().backward()
     except (RuntimeError, TypeError) as error:
         cause = str(error).partition("\n")[0] if varlen_attn is not None else "it needs torch 2.10"
-        print(f"Packed attention does not run here ({cause}), so the slower padded kind is used.", file=sys.stderr)
+        say(f"Packed attention does not run here ({cause}), so the slower padded kind is used.")
         return False
     return True

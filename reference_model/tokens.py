@@ -49,7 +49,7 @@ class Panels:
 
 def packs(config: Config, device: torch.device) -> bool:
     able = device.type in PACKING_DEVICES and uses_bf16(config, device)
-    return able and can_pack(device, config.width // config.heads)
+    return able and can_pack(torch.empty(0, device=device).device, config.width // config.heads)  # `cuda` is `cuda:0`.
 
 
 def prepared(panels: Panels, config: Config, device: torch.device, compiled: bool = False) -> Panels:

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Training on the paper's four GPUs, through pre-emption and time limits. It has not been run on Slurm or a GPU.
+# Training on the paper's four GPUs, through pre-emption and time limits. It has not been run on a GPU.
 # The arguments are those of `mangadiffusion train`. See docs/clusters.md.
 #
 #   sbatch scripts/train.slurm paper --shards encoded/ --run runs/paper

@@ -1,6 +1,6 @@
 """What a training step would take of a GPU, counted at full size on tensors that have shapes and no values.
 
-python -m scripts.benchmarks.counts [--shards SHARDS]
+python -m scripts.benchmarks.counts [--shards SHARDS] [--open-manga FOLDER]
 
 The real step runs, on its packed path. Blocks are traced and split into what is kept and what is computed again as the
 compiler does it, but no kernel is fused, so short-lived tensors count for more than they would. Nothing here is timed.
@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
+from pathlib import Path
 from random import Random
 from statistics import fmean
 from unittest.mock import patch
@@ -27,11 +28,11 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from manga109story.shard_format import read_manifest
 from manga109story.shard_format.reader import Tar
-from manga109story.shard_format.stream import Order, balanced
+from manga109story.shard_format.stream import balanced
 from manga109story.stories.layouts import WHOLE_PAGE
 from reference_model import batches, memory, tokens
 from reference_model.config import Config, configure
-from reference_model.data import Stream, boxes_for
+from reference_model.data import Stream
 from reference_model.devices import compiled_block
 from reference_model.diffusion import losses
 from reference_model.encoders import Encoders
@@ -41,6 +42,7 @@ from reference_model.model import Transformer
 from reference_model.starting import initial_state
 from reference_model.training import agreed, backward, update
 from scripts.benchmarks import made_up
+from scripts.benchmarks.training import real_layouts
 from testbed.stand_ins import flash_attention_on_cpu
 
 CARDS = {"80 GB": 78.5, "40 GB": 38.9, "24 GB": 21.5}  # GiB that are free once CUDA has started. An L4 has the least.
@@ -208,17 +210,18 @@ def count_bytes(shards: str) -> None:
     print(f"Of an epoch's bytes, {RANKS} ranks read", ", ".join(f"{each / totals[0]:.1%}" for each in totals[1:]))
 
 
-def main(presets: tuple[str, ...] = ("paper", "layout", "pixart"), shards: str | None = None) -> None:
+def main(
+    presets: tuple[str, ...] = ("paper", "layout", "pixart"), shards: str | None = None, open_manga: Path | None = None
+) -> None:
     """Count memory, compiled graphs, waits and balance.
 
     Args:
         presets: Which to count.
-        shards: Take the layouts of these for the balance, and count the bytes that each rank reads of them.
+        shards: Also count the bytes that each rank reads of these.
+        open_manga: Take the layouts for the balance from this folder's labels.json, instead of made-up ones.
     """
-    layouts = list(islice(made_up.layouts(), 1000))
+    layouts = real_layouts(open_manga) if open_manga else list(islice(made_up.layouts(), 1000))
     if shards:
-        pages = Order(shards, read_manifest(shards), "train", 0).epoch(0)
-        layouts = [boxes_for(page.entry.page, configure("paper")) for page in pages]
         count_bytes(shards)
     print(f"{len(layouts)} layouts of {fmean(map(len, layouts)):.1f} panels")
     for preset in presets:

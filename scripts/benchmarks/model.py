@@ -34,8 +34,9 @@ from reference_model.diffusion import sample
 from reference_model.encoders import Encoders
 from reference_model.model import Transformer
 from reference_model.tokens import Panels
+from scripts.benchmarks.made_up import CAPTION_TOKENS
 from scripts.benchmarks.stopwatch import Stopwatch
-from scripts.benchmarks.training import CAPTION_TOKENS, OURS, SETTINGS
+from scripts.benchmarks.training import OURS, SETTINGS
 from testbed.stand_ins import rival
 
 PANELS = 5

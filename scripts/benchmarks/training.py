@@ -35,10 +35,10 @@ from reference_model.memory import Budget
 from reference_model.model import Transformer
 from reference_model.starting import initial_model, initial_state
 from reference_model.training import CLIP_NORM, backward, update
+from scripts.benchmarks.made_up import CAPTION_TOKENS
 from scripts.benchmarks.stopwatch import Stopwatch
 from testbed.stand_ins import rival
 
-CAPTION_TOKENS = 64
 OURS = ("paper", "layout")
 FULL_VAE = (128, 256, 512, 512)
 FULL_T5 = {"d_model": 4096, "d_ff": 10240, "num_layers": 24, "num_heads": 64, "feed_forward_proj": "gated-gelu"}

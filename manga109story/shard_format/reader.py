@@ -38,7 +38,7 @@ class Tar:
         if self.shard.index:
             return index.ENTRIES.validate_json(self._read(self.shard.index))
         with self._explained(), self._whole() as file:
-            self._check(hashlib.file_digest(file, "sha256").hexdigest() == self.shard.digest)  # type: ignore[arg-type]
+            self._check(hashlib.file_digest(file, "sha256").hexdigest() == self.shard.digest)  # type: ignore[call-overload]
             return index.scan(file)
 
     def sample(self, entry: index.Entry) -> dict[str, Any]:

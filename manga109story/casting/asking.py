@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from manga109story.casting import sheet
 from manga109story.casting.mending import mended
-from manga109story.language.romanising import english_name
+from manga109story.language.romanising import english_name, is_foreign
 from manga109story.llm.chat import Question
 from manga109story.llm.json_reply import excerpt, read_json
 from manga109story.schema import Page
@@ -100,7 +100,8 @@ def read_reply(subject: Subject, text: str) -> Reply:
         look = re.sub(r"[,;.][^,;.]*$|\s\S*$", "", look[:LONGEST_LOOK], count=1)
     if not re.search("[A-Za-z]{3}", look) or (len(look.split()) > 3 and look.rstrip(".") in PROMPT):
         raise ValueError(f"the reply does not describe the character in English: {excerpt(reply.look)}")
-    english = english_name(reply.english[: 2 * LONGEST_NAME])
+    # Words in another script may be lettering from the sheet, which must not be romanised.
+    english = "" if any(map(is_foreign, reply.english)) else english_name(reply.english[: 2 * LONGEST_NAME])
     is_name = re.search("[A-Za-z]", english) and len(english) <= LONGEST_NAME and cast.is_named(english)
     if subject.member.name.isascii() or not is_name or english.lower() in ("unknown", "none", "n/a", "english", "name"):
         english = subject.member.english
@@ -110,4 +111,15 @@ def read_reply(subject: Subject, text: str) -> Reply:
 def store(workspace: Workspace, subject: Subject, reply: Reply) -> None:
     """Write an answer to the book's cast file at once. Any thread may call it."""
     people = [(each.id, each.name) for each in subject.cast]
-    cast.update(workspace, subject.book, people, {subject.who: Offer("model", reply.english, reply.look)})
+    with cast.locked(workspace):
+        book = _book_now(workspace, subject.book, set(people))
+        cast.update(workspace, book, people, {subject.who: Offer("model", reply.english, reply.look)})
+
+
+def _book_now(workspace: Workspace, book: Book, people: set[Who]) -> Book:
+    """A build during the run may have renamed the book, and moved its cast."""
+    books = workspace.books()
+    if any(each.records == book.records for each in books):
+        return book
+    books = sorted(books, key=lambda each: each.title != book.title)
+    return next((each for each in books if people <= cast.listed_in(cast.path(workspace, each))), book)

@@ -22,7 +22,8 @@ SPEAKS = (
 TIDYING = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
-        (rf"{GAP}(?:[\s,/]*(?:and |or )?(?:then )?{GAP})+", GAP),
+        (rf"{GAP}(?:(?:[!?.]+|[\s,/]*)(?:and |or )?(?:then )?{GAP})+", GAP),
+        (rf"{GAP}[!?]+(?= [a-z]|[,)])", GAP),
         (rf" ?[(\[]{GAP}[)\]]", ""),
         (rf"\b({SPEAKS})[,:]? ?{GAP}", r"\1 something"),
         (rf"\b(and|at|by|for|from|of|to|with) {GAP}(?=[.,;]|$)", r"\1 something"),

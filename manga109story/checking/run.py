@@ -8,7 +8,7 @@ from manga109story.cli.progress import progress
 from manga109story.errors import Manga109StoryError
 from manga109story.publishing.loader import publish
 from manga109story.schema import Page
-from manga109story.workspace import caption_sets, matches, moves, rows
+from manga109story.workspace import caption_sets, cast, matches, moves, rows
 from manga109story.workspace.folder import Book, Workspace, WorkspaceOption
 
 NAMED = 10  # How many doubtful pages the report names.
@@ -92,12 +92,17 @@ def update(judge: Judge, *, new_pages: bool = False) -> Report:
 def _check_book(judge: Judge, book: Book, new_pages: bool, advance: Callable[[int], None]) -> None:
     space, name = judge.workspace, judge.name
     stored = matches.stored(space, name, book)
+    names = cast.english_names(cast.read(cast.path(space, book)))
     pages = [row for row in rows.rows(space, book, name) if new_pages or (row.id, row.fingerprint) in stored]
     advance(book.pages - len(pages))
     for row, scores in zip(pages, judge.scores(pages), strict=True):
         before = stored.get(moves.Key(row.id, row.fingerprint))
         if scores != (before.panels if before else {}):
-            entry = matches.Checked(page=row.id, fingerprint=row.fingerprint, model=judge.model, panels=scores)
+            words = "\n".join(panel.caption or "" for panel in row.panels)
+            used = {source: english for source, english in names.items() if english in words}
+            entry = matches.Checked(
+                page=row.id, fingerprint=row.fingerprint, model=judge.model, panels=scores, names=used
+            )
             matches.remember(space, name, judge.model)
             matches.add(space, name, book, entry)
         advance(1)

@@ -1,6 +1,6 @@
 """Turning a caption set into the lines of a pack."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from manga109story.captioning.prompt import built_in
 from manga109story.captioning.settings import NUMBERED, PAPER, Settings
@@ -11,8 +11,8 @@ from manga109story.sharing import pack_cast, pack_format
 from manga109story.sharing.matching import OTHER_PAGES, OWN_PAGE, Dialogue, Line, Match
 from manga109story.sharing.pack_format import Header, PackedPage, map_strings, pack_values
 from manga109story.sharing.references import Parts, refer
-from manga109story.sharing.withholding import knows_its_dialogue, without_unknown_speech
-from manga109story.workspace import caption_sets, cast, pictures, rows
+from manga109story.sharing.withholding import knows_its_dialogue, without_unknown_speech, without_unknown_value
+from manga109story.workspace import caption_sets, cast, extra_fields, pictures, rows
 from manga109story.workspace.caption_sets import Caption, CaptionSet
 from manga109story.workspace.cast import Cast
 from manga109story.workspace.folder import Workspace
@@ -33,6 +33,7 @@ def packed(space: Workspace, chosen: CaptionSet) -> tuple[Header, list[bytes], i
     # A prompt may quote any book. The toolkit's own words are no quotation, whatever a character says.
     ours = [*map(built_in, (NUMBERED, PAPER, "panel")), *Settings().model_dump().values()]
     quoted: dict[str, list[Match]] = {text: [] for text in strings if text not in ours}
+    choices = {choice for field in extra_fields.declared(chosen.settings) for choice in field.choices}
     pages: list[bytes] = []
     shortened = 0
     with progress("Packing", sum(book.pages for book in books)) as advance:
@@ -51,7 +52,7 @@ def packed(space: Workspace, chosen: CaptionSet) -> tuple[Header, list[bytes], i
             for caption in _captions(covered, caption_sets.stored(space, chosen.name, book), members):
                 # Without OCR in it, the fingerprint is the same for all who have the picture.
                 salt = signs[caption.page].bare if signs else caption.fingerprint
-                page, lost = _page(caption, salt, lines[caption.page], dialogue, caption.page in unsure)
+                page, lost = _page(caption, salt, lines[caption.page], dialogue, caption.page in unsure, choices)
                 more: dict[str, object] = {"cast": characters.get(page.page, [])}
                 if picture := by_picture.get(page.page):
                     more |= {"picture": pack_format.source(picture), "salt": pack_format.masked(salt, picture)}
@@ -97,22 +98,27 @@ def _captions(covered: list[Page], stored: dict[str, list[Caption]], members: Ca
         yield base.model_copy(update={"panels": panels, "story": row.story or "", "names": names})
 
 
-def _page(caption: Caption, salt: str, lines: list[Line], of_book: Dialogue, unsure: bool) -> tuple[PackedPage, bool]:
+def _page(
+    caption: Caption, salt: str, lines: list[Line], of_book: Dialogue, unsure: bool, choices: set[str]
+) -> tuple[PackedPage, bool]:
     """A page's line, and whether it lost a quotation. Translations and a mended reply's own words are never packed."""
     dialogues, lost = (Dialogue(lines, OWN_PAGE), of_book), []
 
-    def parts(text: str) -> Parts:
-        shown = without_unknown_speech(text, dialogues) if unsure else text
+    def parts(text: str, withhold: Callable[[str, Sequence[Dialogue]], str] = without_unknown_speech) -> Parts:
+        shown = withhold(text, dialogues) if unsure else text
         lost.append(shown != text)
         return refer(shown, [match for dialogue in dialogues for match in dialogue.matches(shown)], salt, also=lines)
+
+    def value(text: str) -> Parts:
+        return parts(text, (lambda text, _: text) if text in choices else without_unknown_value)
 
     page = PackedPage(
         **caption.model_dump(include=pack_format.CARRIED),
         source=pack_format.source(salt),
         panels={panel: parts(text) for panel, text in caption.panels.items()},
         story=parts(caption.story),
-        panel_fields={panel: pack_values(values, parts) for panel, values in caption.panel_fields.items()},
-        page_fields=pack_values(caption.page_fields, parts),
+        panel_fields={panel: pack_values(values, value) for panel, values in caption.panel_fields.items()},
+        page_fields=pack_values(caption.page_fields, value),
         names={name: parts(english) for name, english in caption.names.items()},
     )
     return page, any(lost)

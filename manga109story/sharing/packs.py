@@ -13,7 +13,7 @@ from manga109story.sharing import pack_format, pack_hub
 from manga109story.sharing.packing import packed
 from manga109story.sharing.unpacking import Restorer
 from manga109story.storage import files, outputs
-from manga109story.workspace import caption_sets, extra_fields
+from manga109story.workspace import caption_sets, cast, extra_fields
 from manga109story.workspace.caption_sets import ANNOTATIONS, Caption, CaptionSet
 from manga109story.workspace.folder import Book, Workspace, WorkspaceOption
 
@@ -147,8 +147,15 @@ def _held(space: Workspace, name: str, captions: dict[Book, list[Caption]]) -> s
         for caption in some:
             same_page = [each for each in stored.get(caption.page, []) if each.fingerprint == caption.fingerprint]
             if same_page:
-                if (same_page[-1].panels, same_page[-1].story) != (caption.panels, caption.story):
+                if not _same_words(same_page[-1], caption):
                     return None
                 held.add(caption.page)
     has_captions = any((caption_sets.folder(space, name) / caption_sets.BOOKS).glob("*.jsonl"))
     return held if held or not has_captions else None
+
+
+def _same_words(ours: Caption, packed: Caption) -> bool:
+    """Ours has the names of this workspace's cast, which may have changed since."""
+    changes = {english: ours.names.get(name, english) for name, english in packed.names.items()}
+    panels = {panel: cast.renamed(text, changes) for panel, text in packed.panels.items()}
+    return (ours.panels, ours.story) == (panels, cast.renamed(packed.story, changes))

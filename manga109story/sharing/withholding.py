@@ -12,8 +12,18 @@ GAP = "…"
 ENGLISH_WORDS = re.compile("[A-Za-z],? [a-z]")
 MARKS = '"＂“”„「」｢｣『』«»‹›〝〟〞'
 MARK = re.compile(f"[{MARKS}]")
-# What may lead into speech without quote marks: a colon, a dash after a verb of speaking, or a capital after one.
-LEAD_IN = re.compile(rf"(?:(?<!\d)[:：]|\b{SPEAKS}(?: ?[,—–-]|(?= [A-Z'‘]))) *+(?=\S)")
+ADDRESSES = rf"(?:{SPEAKS}|(?:tell|told|call|respond|declare|announce|remark|snap|sob|sigh|word)(?:s|d|ed|ing)?)"
+# What may lead into speech without quote marks: a colon, or a verb of speaking and then a dash, capital or bracket.
+LEAD_IN = re.compile(
+    rf"(?:(?<!\d)[:：]|\b{ADDRESSES}(?: ?[,—–-]|(?= [A-Z'‘*_`(\[])|(?: (?:to|at|him|her|them|out|back))+,)) *+(?=\S)"
+)
+SAYS = "(?:says|said|asks|shouts|cries|replies|whispers)"
+# Speech before its verb: "Give me that, says Ruby", and Japanese up to the と of と言う.
+BEFORE_ITS_VERB = re.compile(
+    rf"(?:\A|(?<=[.。]))( ?)([^.。]+)(?=[,!?] (?:(?:s?he|the \w+) {SAYS}|{SAYS} (?:the \w+|[A-Z]\w+))(?:\.|\Z)"
+    r"|(?:と|って)、?(?:[言叫話答尋聞呟思告書]|い[うっ]|つぶや|ささや|怒鳴))"
+)
+CLOSING_MARK = re.compile(r"\S['’](?!\w)")
 
 
 def knows_its_dialogue(page: Page) -> bool:
@@ -24,12 +34,20 @@ def knows_its_dialogue(page: Page) -> bool:
 def without_unknown_speech(text: str, dialogues: Sequence[Dialogue]) -> str:
     """As `without_unknown_quotations`. Speech that has no quote marks has no sure end, so the rest goes with it."""
     text = without_unknown_quotations(text, dialogues)
+    text = BEFORE_ITS_VERB.sub(lambda found: found[0] if _is_settled(found[2], dialogues) else found[1] + GAP, text)
     spans = list(quotations(text))
+    if spans and text[spans[-1][1]] in "'’" and CLOSING_MARK.search(text, spans[-1][1] + 1):
+        spans.pop()  # It closed early, at an apostrophe.
     for lead in LEAD_IN.finditer(text):
         is_marked = any(start - 1 <= lead.end() <= end for start, end in spans)
         if not is_marked and not _is_known(text[lead.end() :], dialogues):
             return text[: lead.end()] + GAP
     return text
+
+
+def without_unknown_value(text: str, dialogues: Sequence[Dialogue]) -> str:
+    """An extra field's text, which may be a bare line of dialogue. So all Japanese that is not known goes."""
+    return _without_unknown_japanese(without_unknown_speech(text, dialogues), dialogues)
 
 
 def without_unknown_quotations(text: str, dialogues: Sequence[Dialogue]) -> str:
@@ -39,9 +57,16 @@ def without_unknown_quotations(text: str, dialogues: Sequence[Dialogue]) -> str:
     for start, end in reversed(list(quotations(text))):
         if not _is_known(text[start:end], dialogues):
             text = text[:start] + GAP + text[end:]
-    if ENGLISH_WORDS.search(text):
-        text = DENSE_RUN.sub(lambda run: run[0] if _is_known(run[0], dialogues) else GAP, text)
-    return text
+    return _without_unknown_japanese(text, dialogues) if ENGLISH_WORDS.search(text) else text
+
+
+def _without_unknown_japanese(text: str, dialogues: Sequence[Dialogue]) -> str:
+    return DENSE_RUN.sub(lambda run: run[0] if _is_known(run[0], dialogues) else GAP, text)
+
+
+def _is_settled(words: str, dialogues: Sequence[Dialogue]) -> bool:
+    """Whether words are known, or end in a quotation, which has been dealt with."""
+    return words[-1] in MARKS or _is_known(words, dialogues)
 
 
 def _marks_pair_up(text: str) -> bool:

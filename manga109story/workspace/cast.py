@@ -78,9 +78,19 @@ def read(file: Path) -> Cast:
     return _served(file, cast_file.read(file)[0])
 
 
+def listed_in(file: Path) -> set[Who]:
+    return {(each.id, each.name) for each in cast_file.read(file)[0]}
+
+
 def english_names(cast: Cast) -> dict[str, str]:
     """By the source's name, which is how a text's `speakers` are given. Of two with one name, the first has it."""
     return {member.name: member.english for member in reversed(cast)}
+
+
+def renamed(text: str, changes: Mapping[str, str]) -> str:
+    """A text with other English names. The longest comes first, so that "Jin's Mother" is not taken for "Jin"."""
+    choices = "|".join(map(re.escape, sorted(changes, key=len, reverse=True)))
+    return re.sub(rf"(?<!\w)(?:{choices})(?!\w)", lambda name: changes[name[0]], text) if changes else text
 
 
 def overlay(workspace: Workspace, book: Book) -> Callable[[Page], Page]:

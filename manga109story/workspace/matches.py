@@ -6,7 +6,7 @@ from pathlib import Path
 
 from manga109story.schema import Page, Panel, Record
 from manga109story.storage import files, journal
-from manga109story.workspace import caption_sets, moves
+from manga109story.workspace import caption_sets, cast, moves
 from manga109story.workspace.caption_sets import Caption
 from manga109story.workspace.corrections import Approval, History
 from manga109story.workspace.folder import Book, Workspace
@@ -27,10 +27,20 @@ class Checked(moves.Entry):
     model: str
     panels: dict[str, Match]
     """By `key`. Captions that the model cannot judge are left out."""
+    names: dict[str, str] = {}
+    """The cast's English names in the captions at the time, by the source's. The model does not read them."""
 
 
 def key(panel: Panel) -> str:
     return files.digest(panel.caption, panel.box)
+
+
+def _score(panel: Panel, entry: Checked, names: Callable[[], dict[str, str]]) -> Match | None:
+    """A caption keeps its score when one of the cast's `names` in it changes."""
+    if key(panel) in entry.panels or not (entry.names and panel.caption):
+        return entry.panels.get(key(panel))
+    back = {names().get(name, english): english for name, english in entry.names.items()}
+    return entry.panels.get(key(panel.model_copy(update={"caption": cast.renamed(panel.caption, back)})))
 
 
 def inputs(workspace: Workspace, book: Book, name: str) -> list[Path]:
@@ -62,12 +72,13 @@ def overlay(workspace: Workspace, book: Book, name: str) -> Callable[[Page, Hist
     """A function that gives a row the scores that still hold, and the doubt unless a person approved its captions."""
     entries = stored(workspace, name, book)
     captions = cache(lambda: caption_sets.stored(workspace, name, book))
+    names = cache(lambda: cast.english_names(cast.read(cast.path(workspace, book))))
 
     def scored(row: Page, past: History) -> Page:
         entry = entries.get(moves.Key(row.id, row.fingerprint))
         if entry is None:
             return row
-        found = [entry.panels.get(key(panel)) for panel in row.panels]
+        found = [_score(panel, entry, names) for panel in row.panels]
         panels = [
             panel.model_copy(update={"match": each.match}) if each else panel
             for panel, each in zip(row.panels, found, strict=True)

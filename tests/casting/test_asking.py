@@ -5,11 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from PIL import Image
 
+import manga109story
 from manga109story.casting import asking, sheet
 from manga109story.schema import Character, Text
 from manga109story.workspace import corrections
 from tests import made_up
-from tests.casts import edit, listed
+from tests.casts import edit, listed, write_release
 
 
 def subjects(space):
@@ -61,7 +62,7 @@ def test_a_large_uncovered_face_is_chosen_first():
     assert [crop.page for crop in sheet.clearest(pages)["a", "a"]] == ["A-2", "A-1", "A-0"]
 
 
-@pytest.mark.parametrize("english", ["", "Unknown", "???", "Others", "a long sentence " * 9])
+@pytest.mark.parametrize("english", ["", "ガラス玉だった", "Unknown", "???", "Others", "a long sentence " * 9])
 def test_an_unusable_name_gives_way_to_the_dictionarys(space, english):
     reply = asking.read_reply(subjects(space)["メル"], json.dumps({"english": english, "look": "short hair, " * 40}))
     assert reply.english == "Meru"
@@ -72,3 +73,10 @@ def test_an_unusable_name_gives_way_to_the_dictionarys(space, english):
 def test_a_reply_without_a_look_is_refused(space, look):
     with pytest.raises(ValueError, match="the reply"):
         asking.read_reply(subjects(space)["メル"], json.dumps({"english": "Mel", "look": look}))
+
+
+def test_an_answer_reaches_a_book_that_was_renamed_meanwhile(space, here):
+    subject = subjects(space)["メル"]
+    manga109story.build(write_release(here / "renamed", "Renamed"))
+    asking.store(space, subject, asking.Reply(english="Mel", look="tall"))
+    assert listed(space)["メル"] == ("Mel", "tall")

@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 import yaml
+from PIL import Image, ImageOps
 
 import manga109story
 from manga109story.errors import Manga109StoryError
@@ -131,3 +132,26 @@ def test_an_entry_outlasts_a_corrected_name_and_a_character_who_is_gone(space, h
     assert listed(space) == {"陽子": ("Youko", ""), "店長": ("Tenchou", ""), "メルル": ("Mel", "")}
     assert "lists 太郎, whom Book does not have" in str(report)
     assert "a boy" in cast.path(space, space.books()[0]).read_text("utf-8")
+
+
+@pytest.mark.parametrize("after", [("Two", "Book"), ("Two", "Zed"), ("Two", None)])
+def test_casts_follow_books_whose_titles_pass_to_each_other(space, here, after):
+    others = {"c1": "店長", "c2": "老人", "c3": "ケイト", "c4": "Others"}
+
+    def build(folder, first, second):
+        sources = [write_release(here / f"{folder}1", first)]
+        if second:
+            sources.append(write_release(here / f"{folder}2", second, others))
+            for image in sources[1].glob("images/*/*.jpg"):
+                ImageOps.invert(Image.open(image)).save(image)
+        manga109story.build(*sources)
+        return {book.title: listed(space, index) for index, book in enumerate(space.books())}
+
+    build("before", "Book", "Two")
+    edit(space, '"Meru"', "Mel")
+    file = cast.path(space, space.books()[1])
+    file.write_text(file.read_text("utf-8").replace('"Keito"', "Kate"), "utf-8")
+    casts = build("after", *after)
+    assert casts[after[0]]["メル"][0] == "Mel"
+    assert after[1] is None or casts[after[1]]["ケイト"][0] == "Kate"
+    assert sum("Kate" in each.read_text("utf-8") for each in file.parent.glob("*.yaml")) == 1

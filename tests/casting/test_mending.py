@@ -25,6 +25,7 @@ CAST = [Member(name=name, english=english) for name, english in (NAMES | {"桜�
         ("メル points at 古本屋.", "Mel points at something."),
         ("A boy <相川 仁> meets Aの母, 母 and Keitarō.", "A boy (Jin) meets A's Mother, Mother and Keitaro."),
         ("Mel (メル) sees すずめとツバメ ♥.", "Mel sees Suzume and Tsubame."),
+        ("メル says どうした!?腹痛いのか? and leaves.", "Mel says something and leaves."),
         ("桜野 hits メル.", "Someone hits Mel."),
         ('メル says "こんにちは、メル！" and waves.', "Mel says something and waves."),
         ("メル shouts, 「やめて！」 Then she runs.", "Mel shouts something. Then she runs."),

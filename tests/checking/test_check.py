@@ -14,6 +14,7 @@ from manga109story.errors import Manga109StoryError
 from manga109story.workspace import corrections
 from manga109story.workspace.folder import Workspace
 from tests import made_up
+from tests.casts import edit, write_release
 from tests.handmade import built
 
 network = pytest.importorskip("manga109story.checking.network")
@@ -153,3 +154,15 @@ def test_the_fastest_precisions_agree_with_fp32_on_a_panel_of_any_shape(small_si
     fastest = network.fastest_precision()
     for precision in {fastest, "int8" if fastest == "bf16" else fastest}:
         assert network.Network(small_siglip, precision).pictures([picture])[0] @ exact > 0.99
+
+
+def test_a_score_outlasts_an_edit_of_the_cast(here, small_siglip):
+    build(write_release(here / "release"))
+    space = Workspace.open()
+    for page in built():
+        made_up.caption(space, "mine", page, *["Meru is at the window."] * len(page.panels), names={"メル": "Meru"})
+    check("mine", small_siglip)
+    before = scores("mine"), [row.doubts for row in built("mine")]
+    edit(space, '"Meru"', "Mel")
+    assert built("mine")[0].panels[0].caption == "Mel is at the window." and before[0][0][0] is not None
+    assert (scores("mine"), [row.doubts for row in built("mine")]) == before

@@ -100,3 +100,22 @@ def test_a_pack_unpacks_on_images_that_differ_only_in_a_comment(mine, here):
     assert mine.records(mine.books()[0])[0].fingerprint not in share(mine, theirs)
     assert rows.rows(theirs, theirs.books()[0], "m")[0].gist == f"Of 「{LINE}」"
     assert listed(theirs) == listed(mine)
+
+
+def test_a_pack_unpacks_again_after_an_edit_of_the_cast(mine, theirs):
+    page = mine.records(mine.books()[0])[0]
+    made_up.caption(mine, "m", page, *["Mel waves."] * len(page.panels), names={"メル": "Mel"})
+    share(mine, theirs)
+    edit(theirs, '"Mel"', "Melody")
+    share(mine, theirs)
+    assert rows.rows(theirs, theirs.books()[0], "m")[0].panels[0].caption == "Melody waves."
+
+
+def test_on_a_page_without_texts_a_field_keeps_only_the_japanese_that_was_declared(mine):
+    page = mine.records(mine.books()[0])[1]
+    assert not page.texts
+    fields = [{"name": "said", "per": "page"}, {"name": "mood", "per": "page", "choices": ["喜び"]}]
+    made_up.caption(mine, "n", page, settings={"fields": fields}, page_fields={"said": "うちの近所", "mood": "喜び"})
+    manga109story.pack("n", "n.pack")
+    line = Path("n.pack").read_text("utf-8").splitlines()[1]
+    assert "喜び" in line and "近所" not in line

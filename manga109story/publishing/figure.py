@@ -6,7 +6,17 @@ from collections.abc import Iterator
 from html import escape
 from typing import TYPE_CHECKING, NamedTuple
 
-from manga109story.publishing.tally import CHARACTERS, LAYOUTS_SHOWN, PANELS, WORDS, Tally, mean, quantile
+from manga109story.geometry import area
+from manga109story.publishing.tally import (
+    CHARACTERS,
+    LAYOUTS_SHOWN,
+    PANELS,
+    WORDS,
+    Tally,
+    commonest_layouts,
+    mean,
+    quantile,
+)
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -77,7 +87,7 @@ def _shapes(tally: Tally) -> Iterator[Shape]:
         yield from _histogram(name, tally.measures[name], MARGIN + place * room, (place + 1) * room - MARGIN / 2)
     yield Label(MARGIN, LAYOUTS_TOP - 18, "Commonest layouts, by the panels in each tier", "start", 16)
     room = (WIDTH - MARGIN) / LAYOUTS_SHOWN
-    for place, (name, _) in enumerate(tally.layouts.most_common(LAYOUTS_SHOWN)):
+    for place, (name, _) in enumerate(commonest_layouts(tally)):
         yield from _layout(tally, name, MARGIN + place * room, room - MARGIN)
 
 
@@ -121,7 +131,7 @@ def _layout(tally: Tally, name: str, left: float, room: float) -> Iterator[Shape
     zoom = min(room / width, LAYOUT_HEIGHT / height)
     x, y = left + (room - width * zoom) / 2, LAYOUTS_TOP + (LAYOUT_HEIGHT - height * zoom) / 2
     yield Rectangle((x, y, x + width * zoom, y + height * zoom), PAPER, GRID)
-    for a, b, c, d in panels:
+    for a, b, c, d in sorted(panels, key=area, reverse=True):  # An inset stays in sight.
         yield Rectangle((x + a * zoom, y + b * zoom, x + c * zoom, y + d * zoom), PALE, BAR)
     short = name if len(name) <= LONGEST_NAME else f"{name.count('-') + 1} tiers"
     yield Label(left + room / 2, LAYOUTS_TOP + LAYOUT_HEIGHT + 19, short, size=14)

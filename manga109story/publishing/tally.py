@@ -120,6 +120,11 @@ def mean(values: Counter[int]) -> float:
     return sum(value * count for value, count in values.items()) / values.total()
 
 
+def commonest_layouts(tally: Tally) -> list[tuple[str, int]]:
+    """Ties go by name, so that the order of the books does not matter."""
+    return sorted(tally.layouts.items(), key=lambda each: (-each[1], each[0]))[:LAYOUTS_SHOWN]
+
+
 def quantile(values: Counter[int], share: float) -> int:
     """The least value that this share of the values do not exceed."""
     ordered, wanted = sorted(values), share * values.total()
@@ -136,7 +141,7 @@ def tables(tally: Tally) -> list[Table]:
         for name in MEASURES
         if (values := tally.measures[name])
     ]
-    common = tally.layouts.most_common(LAYOUTS_SHOWN)
+    common = commonest_layouts(tally)
     layouts = [[name, f"{count:,}", f"{count / tally.layouts.total():.1%}"] for name, count in common]
     return [
         [["split", *COUNTS], *counts],

@@ -89,3 +89,17 @@ def test_any_distribution_is_summed_up_and_drawn_within_the_figure(values):
     for each in ElementTree.fromstring(figure.svg(counts)).iterfind("{*}rect"):
         x, y, width, height = (float(each.get(name)) for name in ("x", "y", "width", "height"))
         assert 0 <= x < x + width <= figure.WIDTH and 0 <= y <= y + height <= figure.HEIGHT
+
+
+def test_tied_layouts_are_listed_alike_whatever_the_order_of_the_books():
+    names = ["-".join("1" * tiers) for tiers in range(1, 12)]
+    forwards, backwards = (tally.Tally(layouts=Counter(each)) for each in (names, reversed(names)))
+    assert tally.tables(forwards) == tally.tables(backwards)
+
+
+def test_the_figure_draws_an_inset_over_its_host(here):
+    panels = [Panel(id="inset", box=(30, 0, 60, 20)), Panel(id="host", box=(0, 0, 60, 80))]
+    made_up.built(here / "manga109story-data", [made_up.page("A-0").model_copy(update={"panels": panels})])
+    drawn = ElementTree.parse(stats(out="figure.svg").out).iterfind(f"{{*}}rect[@fill='{figure.PALE}']")
+    host, inset = (float(each.get("height")) for each in drawn)
+    assert host > inset

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from manga109story.geometry import Box, area, clip, shift
+from manga109story.geometry import Box, area, clip, clip_polygon, corners, polygon_area, shift
 from manga109story.publishing import crop_files, tables
 from manga109story.publishing.crop import Crop, Lettering, clamp, outline, panel_id, with_neighbours
 from manga109story.publishing.features import arrow_type
@@ -99,7 +99,10 @@ def _in_own_pixels(panel: Row, bubbles: list[Row]) -> Row:
     def moved(item: Row) -> Row:
         return item | {key: shift(clamp(item[key], frame), -left, -top) for key in ("box", "face") if item.get(key)}
 
-    shown = [index for index, bubble in enumerate(bubbles) if area(clip(bubble["box"], frame))]
+    def shows(box: Box) -> bool:
+        return bool(area(clip(box, frame)) and polygon_area(clip_polygon(panel["polygon"] or corners(frame), box)) >= 1)
+
+    shown = [index for index, bubble in enumerate(bubbles) if shows(bubble["box"])]
     renumbered = {old: new for new, old in enumerate(shown)}
     return panel | {
         "polygon": panel["polygon"] and [(x - left, y - top) for x, y in panel["polygon"]],

@@ -38,7 +38,7 @@ def slanted(here):
         Panel(id="b/.", box=(0, 25, 60, 80), polygon=[(0, 50), (60, 25), (60, 80), (0, 80)]),
     ]
     panels[1] = panels[1].model_copy(update={"characters": people, "texts": texts})
-    bubbles = [Bubble(box=(0, 0, 9, 9)), Bubble(box=(38, 48, 55, 65))]
+    bubbles = [Bubble(box=(0, 0, 9, 9)), Bubble(box=(38, 48, 55, 65)), Bubble(box=(0, 26, 9, 35))]
     pages = [made_up.page(f"A-{n}").model_copy(update={"panels": panels, "bubbles": bubbles}) for n in range(3)]
     return made_up.built(here / "manga109story-data", pages), pages
 
@@ -67,7 +67,7 @@ def test_a_panel_has_its_own_pixels_and_boxes(slanted):
         (None, [5, 35, 15, 45]),
     ]
     assert [(each["box"], each["bubble"]) for each in row["texts"]] == [([40, 25, 50, 35], 0), ([0, 0, 5, 0], None)]
-    assert row["bubbles"] == [{"box": [38, 23, 55, 40]}]
+    assert row["bubbles"] == [{"box": [38, 23, 55, 40]}]  # The third is in its box, but in the neighbour's outline.
     assert not set("/.") & set(row["id"])
 
 

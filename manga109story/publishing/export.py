@@ -11,7 +11,7 @@ from manga109story.publishing import export_card
 from manga109story.publishing.coverage import survey
 from manga109story.publishing.export_folder import Export, Options
 from manga109story.publishing.export_journal import ExportJournal
-from manga109story.publishing.formats import CAN_BLANK, FORMATS
+from manga109story.publishing.formats import CAN_BLANK, FORMATS, TRAIN_ON_CAPTIONS
 from manga109story.publishing.links import EXPORTED
 from manga109story.storage import files, locks
 from manga109story.storage.code import code_digest
@@ -68,5 +68,11 @@ def export(
             changed = journal.finish()
     counts = "{pages:,} pages with {panels:,} panels".format_map(job.tally.total)
     lines = [f'Exported {counts} of "{name}". {how_to_open}', export_card.left_out(job)]
+    if "train" not in job.tally.splits:
+        lines.append("No page of train was exported, so the folder has no train split.")
+    if name == caption_sets.ANNOTATIONS and format in TRAIN_ON_CAPTIONS:
+        lines.append(
+            "These captions are derived by rule and do not describe the pictures. `caption` writes some that do."
+        )
     lines += [f"{path} is no longer part of the export. It stays, because it was changed." for path in changed]
     return "\n".join(filter(None, lines if captions else [*lines, str(published)]))

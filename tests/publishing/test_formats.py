@@ -1,5 +1,6 @@
 import io
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -211,3 +212,35 @@ def test_a_damaged_picture_is_never_exported(here, format):
     path.write_bytes(path.read_bytes() + b"0")
     with pytest.raises(Manga109StoryError, match="is damaged"):
         export("out", format=format)
+
+
+def test_the_way_to_open_an_export_works_from_a_folder_with_brackets(here, monkeypatch):
+    project = here / "漫画 [1]"
+    made_up.built(project / "manga109story-data", [made_up.page("A-0")])
+    monkeypatch.chdir(project)
+    given = re.search("Give (.*) to diffusers", export("lora", format="imagefolder"))[1]
+    assert load_dataset("imagefolder", data_files={"train": f"{given}/**"})["train"][1]["image"].size == (60, 7)
+    assert "move the folder" in export("chat", format="chat")
+    given = re.search(r"load_dataset\('(.*)'\)", export("../chat", format="chat"))[1]
+    assert load_dataset(given)["train"][0]["id"] == "A-0"
+
+
+def test_an_export_says_when_it_is_of_little_use_for_training(here):
+    pages = [made_up.page("A-0"), made_up.page("B-0")]
+    made_up.caption(made_up.built(here / "manga109story-data", pages, test_books=["B"]), "mine", pages[1])
+    derived, tested = (export("out", name, format="imagefolder") for name in ("annotations", "mine"))
+    assert "do not describe the pictures" in derived and "no train split" not in derived
+    assert "do not describe the pictures" not in tested and "no train split" in tested
+    assert "do not describe the pictures" not in export("out", "annotations", format="coco")
+
+
+def test_coco_tells_a_detectors_guesses_from_annotations(here):
+    page = made_up.page("A-0")
+    guessed = {"id": "A-1", "origins": page.origins.model_copy(update={"panels": "detected"}), "doubts": ["panels"]}
+    made_up.built(here / "manga109story-data", [page, page.model_copy(update=guessed)])
+    export("out", format="coco")
+    images = read_json("out/annotations/instances_train.json")["images"]
+    assert [(each["origins"]["panels"], each["doubts"]) for each in images] == [
+        ("annotated", []),
+        ("detected", ["panels"]),
+    ]

@@ -16,3 +16,4 @@ FORMATS: dict[str, Callable[[Export], str]] = {
     "chat": chat.write,
 }
 CAN_BLANK = ("imagefolder", "mangazero")
+TRAIN_ON_CAPTIONS = ("imagefolder", "mangazero", "chat")

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from manga109story.publishing.export_folder import Export
-from manga109story.publishing.formats.common import Item, write_image_folders
+from manga109story.publishing.formats.common import Item, how_to_load, write_image_folders
 from manga109story.schema import Page, Split
 from manga109story.workspace import caption_sets
 
@@ -30,7 +30,7 @@ def write(export: Export) -> str:
     )
     settings = settle({}, {"language": stored["language"]} if "language" in stored else {})
     write_image_folders(export, partial(_conversation, settings=settings))
-    return f"Open them with load_dataset({str(export.folder)!r})."
+    return how_to_load(export)
 
 
 def _conversation(export: Export, split: Split, page: Page, settings: "Settings") -> Iterator[Item]:

@@ -20,7 +20,8 @@ HEAD = {
 def write(export: Export) -> str:
     export.contents = (
         "Manga pages with their panels, bubbles, texts, bodies and faces, in COCO's form. "
-        "`annotations/instances_SPLIT.json` describes the pictures in `SPLIT/`."
+        "`annotations/instances_SPLIT.json` describes the pictures in `SPLIT/`. "
+        "An image's `origins` says which of its objects were annotated, and which were detected by a program."
     )
     for split, pages in export.splits(needs_captions=False):
         export.write_parts(f"annotations/instances_{split}.json", _document(export, split, pages))
@@ -54,6 +55,8 @@ def _image(page: Page, number: int) -> Item:
         "height": page.height,
         "license": 1,
         "book": page.book,
+        "origins": page.origins.model_dump(include={"panels", "bubbles", "texts", "characters"}),
+        "doubts": page.doubts,
         "not_exhaustive_category_ids": [CATEGORIES[name] for name in unknown],  # As in LVIS.
     }
 

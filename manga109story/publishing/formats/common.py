@@ -1,5 +1,6 @@
 """What several formats write in the same way: a page's picture, a JSON list, and folders that `datasets` opens."""
 
+import glob
 import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -41,3 +42,11 @@ def write_image_folders(export: Export, samples: Callable[[Export, Split, Page],
     # `datasets` serves the rows that it cached unless the card's YAML has changed.
     described = {"description": f"Contents {files.digest(digests)}"}
     export.header["configs"] = [config("default", paths, default=True) | described]
+
+
+def how_to_load(export: Export) -> str:
+    """The path is absolute, since `datasets` reads the current folder's as a pattern too."""
+    place = export.folder.resolve().as_posix()
+    if glob.escape(place) != place:
+        return f"datasets reads [, * and ? in {place} as a pattern, so move the folder before loading it."
+    return f"Open them with load_dataset({place!r})."

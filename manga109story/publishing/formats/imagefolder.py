@@ -1,5 +1,6 @@
 """Panels with their captions, for diffusers' training scripts and for kohya."""
 
+import glob
 from collections.abc import Iterator
 
 from manga109story.publishing.export_folder import Export
@@ -13,7 +14,10 @@ def write(export: Export) -> str:
         "`metadata.jsonl` for diffusers, and in a `.txt` beside each for kohya."
     )
     write_image_folders(export, _panels)
-    return f"Give {export.folder / 'train'} to diffusers as --train_data_dir, or to kohya as image_dir."
+    place = (export.folder / "train").resolve().as_posix()
+    if (pattern := glob.escape(place)) != place:  # diffusers reads the path as a pattern.
+        return f"Give {pattern} to diffusers as --train_data_dir, or {place} to kohya as image_dir."
+    return f"Give {place} to diffusers as --train_data_dir, or to kohya as image_dir."
 
 
 def _panels(export: Export, split: Split, page: Page) -> Iterator[Item]:

@@ -74,15 +74,7 @@ def find_bubbles(
     zoom = zoom_of(image)
     colour = resized(image, zoom)
     page = _whiten(colour if colour.ndim == 2 else cv2.cvtColor(colour, cv2.COLOR_BGR2GRAY))
-    sure = [box for box, sure in read if sure] if texts is None else texts
-    given = [Lettering(box, sure=True) for box in _onto(page, sure, zoom)]
-    given += [Lettering(box, sure=False) for box in _onto(page, (box for box, sure in read if not sure), zoom)]
-    if texts is None and not read:
-        rounds: list[Round] = [
-            (_by_trust(find_lettering(page, PAPER) + _lettering_on_tone(page) + find_dots(page, PAPER)), GAPS)
-        ]
-    else:  # What annotators and OCR leave out is mostly sound effects, so it counts only inside a nearly closed line.
-        rounds = [(given, GAPS), (_by_trust(_glance(page) + (find_dots(page, PAPER) if read else [])), GAPS[:1])]
+    rounds = _rounds(page, zoom, texts, read)
     mask, boxes, line = np.zeros((height, width), np.uint8), [], round(LINE / zoom)
     for outline in _outlines(page, colour, rounds, _onto(page, panels, zoom)):
         points = ((outline + 0.5) / zoom).astype(np.int32)
@@ -90,6 +82,20 @@ def find_bubbles(
         cv2.drawContours(mask, [points], 0, 255, 2 * line)
         boxes.append(clip(grow(bounds(points), line), (0, 0, width, height)))
     return sorted(boxes), mask
+
+
+def _rounds(page: np.ndarray, zoom: float, texts: Sequence[Box] | None, read: Sequence[Lettering]) -> list[Round]:
+    """The blocks of lettering to try, and how wide a break in their bubbles' lines is bridged."""
+    if texts is None and not read:
+        return [(_by_trust(find_lettering(page, PAPER) + _lettering_on_tone(page) + find_dots(page, PAPER)), GAPS)]
+    known = read if texts is None else [Lettering(box, sure=True) for box in texts]
+    given = [
+        Lettering(box, sure)
+        for sure in (True, False)
+        for box in _onto(page, (block.box for block in known if block.sure == sure), zoom)
+    ]
+    # What annotators and OCR leave out is mostly sound effects, so it counts only inside a nearly closed line.
+    return [(given, GAPS), (_by_trust(_glance(page) + (find_dots(page, PAPER) if read else [])), GAPS[:1])]
 
 
 def _outlines(page: np.ndarray, colour: np.ndarray, rounds: list[Round], panels: Sequence[Box]) -> list[np.ndarray]:

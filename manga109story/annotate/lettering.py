@@ -89,11 +89,12 @@ def find_lettering(page: np.ndarray, paper: int) -> list[Lettering]:
 def find_dots(page: np.ndarray, paper: int) -> list[Lettering]:
     """Short rows of dots with nothing near them. Each dot may be too small to pass for a glyph."""
     ink, rows = page < paper, []
-    for x, y, width, height, _ in label_marks(widen(ink, DOT_SPACE))[1][1:].tolist():
+    for x, y, width, height, _ in (2 * label_marks(widen(ink, DOT_SPACE)[::2, ::2])[1][1:]).tolist():
         short, long = sorted((width - DOT_SPACE, height - DOT_SPACE))
-        box = grow((x, y, x + width, y + height), -(DOT_SPACE // 2))
-        if 0 < short < SMALLEST_LETTER and 3 * short < long < LARGEST_GLYPH and len(label_marks(cut(ink, box))[1]) > 3:
-            rows.append(Lettering(box, sure=False))
+        if short <= SMALLEST_LETTER and 2 * SMALLEST_LETTER < long < LARGEST_GLYPH:
+            box = x, y, x + width, y + height
+            if len(label_marks(cut(ink, box))[1]) > 3:
+                rows.append(Lettering(grow(box, 1 - DOT_SPACE // 2), sure=False))
     return rows
 
 

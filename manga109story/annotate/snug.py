@@ -36,7 +36,10 @@ def trace_snug(colour: np.ndarray, text: Box, panel: Box) -> np.ndarray | None:
 
 
 def _grounds(view: np.ndarray, text: Box) -> Iterator[tuple[np.ndarray, float]]:
-    """All of the commonest colour behind the text, and then all that is smooth, as a gradient is."""
+    """All of the commonest colour behind the text, and then all that is smooth, as a gradient is.
+
+    Each comes with the share of its hull that the outline must fill.
+    """
     behind = cut(view, text).reshape(-1, 3)
     coarse = (behind // 32) @ 8 ** np.arange(3)
     shade = np.median(behind[coarse == np.bincount(coarse).argmax()], axis=0)

@@ -32,7 +32,7 @@ def add_bubbles(page: Page, pixels: Pixels) -> Page:
 def bubbles_of(page: Page, pixels: Pixels) -> tuple[list[Box], np.ndarray]:
     texts, panels = page.contents()[0], [panel.box for panel in page.panels]
     if texts is None or page.origins.texts != "detected":
-        return find_bubbles(pixels.colour, texts and [text.box for text in texts], panels)
+        return find_bubbles(pixels.colour, None if texts is None else [text.box for text in texts], panels)
     return find_bubbles(pixels.colour, None, panels, [trusted(text.box, text.text) for text in texts])
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from manga109story.geometry import Box, area, grow
+from manga109story.geometry import Box, area, shift
 
 HEIGHT = 1170  # Manga109's. Larger pages are reduced to it, so that lengths mean the same on every page.
 LARGEST_GLYPH = 90  # A longer mark is part of the art.
@@ -92,9 +92,10 @@ def find_dots(page: np.ndarray, paper: int) -> list[Lettering]:
     for x, y, width, height, _ in (2 * label_marks(widen(ink, DOT_SPACE)[::2, ::2])[1][1:]).tolist():
         short, long = sorted((width - DOT_SPACE, height - DOT_SPACE))
         if short <= SMALLEST_LETTER and 2 * SMALLEST_LETTER < long < LARGEST_GLYPH:
-            box = x, y, x + width, y + height
-            if len(label_marks(cut(ink, box))[1]) > 3:
-                rows.append(Lettering(grow(box, 1 - DOT_SPACE // 2), sure=False))
+            marks = cut(ink, (x, y, x + width, y + height))
+            if len(label_marks(marks)[1]) > 3:
+                left, top, across, down = cv2.boundingRect(marks.view(np.uint8))
+                rows.append(Lettering(shift((left, top, left + across, top + down), x, y), sure=False))
     return rows
 
 

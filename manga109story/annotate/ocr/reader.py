@@ -60,8 +60,8 @@ def _strip(grey: np.ndarray, line: Line) -> np.ndarray:
     """The line as the reader takes it: level, and with a column's top at the left."""
     length, thickness = max(1, round(line.length)), max(1, round(line.thickness))
     turn = cv2.getRotationMatrix2D((line.x - 0.5, line.y - 0.5), line.tilt + 90 * line.is_column, 1)
-    turn[:, 2] += (length / 2 - line.x, thickness / 2 - line.y)
-    turn[:, 2] = turn[:, 2].round()  # So that a level line is copied, not resampled.
+    to_middle = np.array([length / 2 - line.x, thickness / 2 - line.y])
+    turn[:, 2] = np.round(turn[:, 2] + to_middle)  # So that a level line is copied, not resampled.
     strip = cv2.warpAffine(grey, turn, (length, thickness), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
     strip = cv2.normalize(strip, strip, 0, 255, cv2.NORM_MINMAX)
     if thickness < SMALL_ROW and not line.is_column:

@@ -50,8 +50,7 @@ def export(
         caption_sets.check_exists(space, captions)
     if folder.exists() and not (folder / EXPORTED).exists() and any(folder.iterdir()):
         raise Manga109StoryError(f"{folder} holds other files. Name a new or empty folder.")
-    # Parquet is the dataset itself, whose readers filter by its columns. The other formats go straight to a trainer.
-    options = Options(keep_flagged, keep_doubtful, blank_bubbles, every_row=format == "parquet")
+    options = Options(keep_flagged, keep_doubtful, blank_bubbles)
     with space.reading():
         published = survey(space)
         name = published.covering(captions)

@@ -6,15 +6,22 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from manga109story.cli.progress import progress
+from manga109story.publishing import tables
 from manga109story.publishing.export_journal import ExportJournal
 from manga109story.publishing.tally import Tally
 from manga109story.schema import SPLITS, Page, Record, Split
 from manga109story.storage import files
 from manga109story.workspace import rows
+from manga109story.workspace.caption_sets import ANNOTATIONS
 from manga109story.workspace.folder import Book, Workspace
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+EXCLUDED, UNCOVERED = "excluded in review", "not in the caption set"
 
 
 @dataclass(frozen=True)
@@ -22,8 +29,6 @@ class Options:
     keep_flagged: bool
     keep_doubtful: bool
     blank_bubbles: bool
-    every_row: bool
-    """Leave out only the excluded pages."""
 
 
 class Export:
@@ -47,11 +52,9 @@ class Export:
             for book in sorted(self.workspace.books(), key=lambda book: SPLITS.index(book.split)):
                 paired = rows.paired(self.workspace, book, self.captions)
                 reasons = [self._reason(book, row, needs_captions) for _, row in paired]
-                self.left_out += Counter(
-                    {"excluded in review": book.pages - len(paired), **Counter(filter(None, reasons))}
-                )
+                self.left_out += Counter({EXCLUDED: book.pages - len(paired), **Counter(filter(None, reasons))})
                 if pages := [row for (_, row), reason in zip(paired, reasons, strict=True) if row and not reason]:
-                    self.tally.add(book, pages)
+                    self.tally.add(book, [page.model_dump() for page in pages])
                     yield book, pages
                 advance(sum(row is not None for _, row in paired))
 
@@ -60,12 +63,23 @@ class Export:
         for split, books in groupby(self.books(needs_captions=needs_captions), key=lambda each: each[0].split):
             yield split, (page for _, pages in books for page in pages)
 
+    def stored_tables(self) -> Iterator[tuple[Book, str, "pa.Table"]]:
+        """Each book that has rows, with its table's key and content. Flagged and doubted rows are among them."""
+        with progress("Exporting", self._total) as advance:
+            for book in self.workspace.books():
+                stored = tables.table(self.workspace, book, self.captions)
+                included = tables.table(self.workspace, book, ANNOTATIONS, write=False).rows
+                self.left_out += Counter({EXCLUDED: book.pages - included, UNCOVERED: included - stored.rows})
+                if stored.rows:
+                    content = tables.read(stored)
+                    self.tally.add(book, content.to_pylist())
+                    yield book, stored.key, content
+                    advance(stored.rows)
+
     def _reason(self, book: Book, row: Page | None, needs_captions: bool) -> str | None:
         """Why a page is left out, if it is."""
         if row is None:
-            return "not in the caption set"
-        if self.options.every_row:
-            return None
+            return UNCOVERED
         if needs_captions and not all(panel.caption for panel in row.panels):
             return "with an uncaptioned panel"
         if book.split == "train" and row.flags and not self.options.keep_flagged:

@@ -44,7 +44,7 @@ def stats(captions: str | None = None, out: Path | str | None = None, workspace:
     name, tally = survey(space).covering(captions), Tally()
     for book in space.books():
         if pages := rows.rows(space, book, name):
-            tally.add(book, pages)
+            tally.add(book, [page.model_dump() for page in pages])
     if path:
         _draw(tally, path)
     return Stats(name, tally, path)

@@ -6,9 +6,9 @@ which the workspace is reached.
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from manga109story.publishing.features import arrow_schema, picture_fields, stored_row
 from manga109story.schema import Page
@@ -17,6 +17,9 @@ from manga109story.storage.code import code_digest
 from manga109story.workspace import caption_sets, rows
 from manga109story.workspace.extra_fields import ExtraField
 from manga109story.workspace.folder import Book, Workspace
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 ROW_GROUP = 1000  # How many rows are in memory at once, here and in a reader.
 
@@ -33,7 +36,7 @@ def table(workspace: Workspace, book: Book, name: str, *, write: bool = True) ->
     contents = [path.read_bytes() if path.exists() else b"" for path in rows.inputs(workspace, book, name)]
     extra = caption_sets.fields(workspace, name)
     key = files.digest(code_digest(__name__), book.records, name, [each.model_dump() for each in extra], *contents)
-    count, path = _place(workspace, f"{key}.rows"), _table_place(workspace, key, workspace.root)
+    count, path = place(workspace, f"{key}.rows"), _table_place(workspace, key, workspace.root)
     if files.has_content(count):
         known = int(count.read_bytes())
         if not (write and known) or files.has_content(path):
@@ -41,9 +44,8 @@ def table(workspace: Workspace, book: Book, name: str, *, write: bool = True) ->
     pages = rows.rows(workspace, book, name)
     if write:
         if pages:
-            prefix = _prefix(workspace.root)
             with files.atomic(path) as partial:
-                write_table(partial, pages, lambda _, picture: {"path": prefix + picture}, ROW_GROUP, extra)
+                _write(partial, pages, _prefix(workspace.root), extra)
         if not files.has_content(count):
             files.write(count, str(len(pages)))
     return Table(key, len(pages), path)
@@ -58,8 +60,7 @@ def reached_by(workspace: Workspace, written: Table, route: Path) -> Path:
     import pyarrow.parquet as pq
 
     old, new = _prefix(workspace.root), _prefix(route)
-    with written.path.open("rb") as file:
-        content = pq.ParquetFile(file).read(use_threads=False)
+    content = read(written)
     for name in picture_fields():
         cells = [cell and {"path": new + cell["path"].removeprefix(old)} for cell in content[name].to_pylist()]
         field = content.field(name)
@@ -69,26 +70,30 @@ def reached_by(workspace: Workspace, written: Table, route: Path) -> Path:
     return path
 
 
-def write_table(
-    path: Path,
-    pages: Sequence[Page],
-    cell: Callable[[Page, str], dict[str, Any]],
-    group: int,
-    extra: Sequence[ExtraField] = (),
-    **options: Any,
-) -> None:
-    """Write rows, `group` at a time. `cell` gives the `bytes` or `path` of a picture, and `options` are pyarrow's."""
+def read(written: Table) -> "pa.Table":
+    import pyarrow.parquet as pq
+
+    with written.path.open("rb") as file:
+        return pq.ParquetFile(file).read(use_threads=False)
+
+
+def stored_name(cell: dict[str, Any]) -> str:
+    """A picture's name in the workspace: its folder, its subfolder and its file."""
+    return "/".join(cell["path"].split("/")[-3:])
+
+
+def _write(path: Path, pages: Sequence[Page], prefix: str, extra: Sequence[ExtraField]) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     def row(page: Page) -> dict[str, Any]:
-        pictures = {name: cell(page, picture) for name in picture_fields() if (picture := getattr(page, name))}
+        pictures = {name: {"path": prefix + picture} for name in picture_fields() if (picture := getattr(page, name))}
         return stored_row(page) | pictures
 
     schema = arrow_schema(extra)
-    with path.open("wb") as file, pq.ParquetWriter(file, schema, **options) as writer:
-        for start in range(0, len(pages), group):
-            writer.write_table(pa.Table.from_pylist(list(map(row, pages[start : start + group])), schema))
+    with path.open("wb") as file, pq.ParquetWriter(file, schema) as writer:
+        for start in range(0, len(pages), ROW_GROUP):
+            writer.write_table(pa.Table.from_pylist(list(map(row, pages[start : start + ROW_GROUP])), schema))
 
 
 def _prefix(route: Path) -> str:
@@ -96,10 +101,10 @@ def _prefix(route: Path) -> str:
 
 
 def _table_place(workspace: Workspace, key: str, route: Path) -> Path:
-    return _place(workspace, f"{key}-{files.digest(_prefix(route))[:16]}.parquet")
+    return place(workspace, f"{key}-{files.digest(_prefix(route))[:16]}.parquet")
 
 
-def _place(workspace: Workspace, name: str) -> Path:
+def place(workspace: Workspace, name: str) -> Path:
     """Where a file of `tables/` is. What a read-only workspace lacks goes to the user's cache."""
     path = workspace.root / "tables" / name[:2] / name
     if path.exists() or workspace.writable:

@@ -5,13 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from manga109story.geometry import Box
-from manga109story.schema import SPLITS, Page, Split
+from manga109story.schema import SPLITS, Split
 from manga109story.workspace.describe import is_named
 from manga109story.workspace.folder import Book
 
+Row = dict[str, Any]  # A page, as `model_dump` gives it or as a table stores it.
 Table = list[list[str]]  # Its first row is the heading.
 
 PANELS, WORDS, CHARACTERS = "panels per page", "words per caption", "characters per panel"
@@ -56,17 +57,17 @@ class Tally:
             total.update(counts)
         return total
 
-    def add(self, book: Book, pages: Sequence[Page]) -> None:
+    def add(self, book: Book, pages: Sequence[Row]) -> None:
         self.splits.setdefault(book.split, Counter()).update(_counts(pages))
         self.licences.add(book.licence)
-        self.captioners |= {page.captioner for page in pages if page.captioner}
+        self.captioners |= {page["captioner"] for page in pages if page["captioner"]}
         for measure, values in zip(MEASURES, _measures(pages), strict=True):
             self.measures[measure].update(values)
         for page in pages:
-            boxes = [panel.box for panel in page.panels]
+            boxes = [panel["box"] for panel in page["panels"]]
             if name := layout(boxes):
                 self.layouts[name] += 1
-                self.examples.setdefault(name, Sketch((page.width, page.height), boxes))
+                self.examples.setdefault(name, Sketch((page["width"], page["height"]), boxes))
 
 
 def layout(panels: Iterable[Box]) -> str:
@@ -81,34 +82,34 @@ def layout(panels: Iterable[Box]) -> str:
     return "-".join(map(str, tiers))
 
 
-def _counts(pages: Sequence[Page]) -> dict[str, int]:
+def _counts(pages: Sequence[Row]) -> dict[str, int]:
     """One book's. A catch-all name is no character and no speaker, though its appearances and texts count."""
-    panels = [panel for page in pages for panel in page.panels]
-    texts = [text for panel in panels for text in panel.texts or []]
-    figures = [figure for panel in panels for figure in panel.characters or []]
-    counts = {"books": 1, "pages": len(pages), "panels": len(panels), "bubbles": sum(len(p.bubbles) for p in pages)}
-    if any(panel.texts is not None for panel in panels):
+    panels = [panel for page in pages for panel in page["panels"]]
+    texts = [text for panel in panels for text in panel["texts"] or []]
+    figures = [figure for panel in panels for figure in panel["characters"] or []]
+    counts = {"books": 1, "pages": len(pages), "panels": len(panels), "bubbles": sum(len(p["bubbles"]) for p in pages)}
+    if any(panel["texts"] is not None for panel in panels):
         counts["texts"] = len(texts)
-    if any(text.speakers is not None for text in texts):
-        counts["texts with a speaker"] = sum(bool(text.speakers) for text in texts)
-        counts["speakers"] = sum(map(is_named, {name for text in texts for name in text.speakers or []}))
-    if any(panel.characters is not None for panel in panels):
-        counts["characters"] = sum(map(is_named, {figure.id: figure.name for figure in figures}.values()))
+    if any(text["speakers"] is not None for text in texts):
+        counts["texts with a speaker"] = sum(bool(text["speakers"]) for text in texts)
+        counts["speakers"] = sum(map(is_named, {name for text in texts for name in text["speakers"] or []}))
+    if any(panel["characters"] is not None for panel in panels):
+        counts["characters"] = sum(map(is_named, {figure["id"]: figure["name"] for figure in figures}.values()))
         counts["appearances"] = len(figures)
     return counts
 
 
-def _measures(pages: Sequence[Page]) -> list[list[int]]:
+def _measures(pages: Sequence[Row]) -> list[list[int]]:
     """The values of `MEASURES`, in that order."""
-    panels = [panel for page in pages for panel in page.panels]
-    captions = [panel.caption for panel in panels if panel.caption]
+    panels = [panel for page in pages for panel in page["panels"]]
+    captions = [panel["caption"] for panel in panels if panel["caption"]]
     return [
-        [len(page.panels) for page in pages],
+        [len(page["panels"]) for page in pages],
         [_words(caption) for caption in captions],
         [len(caption) for caption in captions],
-        [_words(page.story) for page in pages if page.story],
-        [len(panel.characters) for panel in panels if panel.characters is not None],
-        [len(panel.texts) for panel in panels if panel.texts is not None],
+        [_words(page["story"]) for page in pages if page["story"]],
+        [len(panel["characters"]) for panel in panels if panel["characters"] is not None],
+        [len(panel["texts"]) for panel in panels if panel["texts"] is not None],
     ]
 
 

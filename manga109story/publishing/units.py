@@ -41,7 +41,7 @@ class Source(NamedTuple):
             return None
         bubbles = tuple(bubble["box"] for bubble in page["bubbles"])
         texts = tuple(text["box"] for panel in page["panels"] for text in panel["texts"] or [])
-        return Lettering(mask=_stored_name(page["bubble_mask"]), bubbles=bubbles, texts=texts)
+        return Lettering(mask=tables.stored_name(page["bubble_mask"]), bubbles=bubbles, texts=texts)
 
 
 def panel_features(page: Row) -> Row:
@@ -61,7 +61,11 @@ def panel_rows(source: Source) -> Iterator[Row]:
     links = _links(source)
     before, after = {second: first for first, second in links}, dict(links)
     for page in source.pages:
-        image, mask, blanked = _stored_name(page["image"]), _stored_name(page["bubble_mask"]), source.lettering(page)
+        image, mask, blanked = (
+            tables.stored_name(page["image"]),
+            tables.stored_name(page["bubble_mask"]),
+            source.lettering(page),
+        )
         outlines = [outline(panel["box"], panel["polygon"]) for panel in page["panels"]]
         for index, panel in enumerate(page["panels"]):
             name, own = panel_id(page["id"], panel["id"]), with_neighbours(outlines, index)
@@ -145,7 +149,7 @@ def _box_cell(source: Source, page: Row, box: Box | None, name: str) -> Row | No
     """A figure may break out of its panel, so nothing around it is whitened."""
     if not box or not area(box := clip(box, (0, 0, page["width"], page["height"]))):
         return None
-    crop = Crop(picture=_stored_name(page["image"]), outlines=[outline(box)], blanked=source.lettering(page))
+    crop = Crop(picture=tables.stored_name(page["image"]), outlines=[outline(box)], blanked=source.lettering(page))
     return source.cell(crop, name)
 
 
@@ -161,10 +165,9 @@ def table(workspace: Workspace, book: Book, captions: str, unit: str, blank_bubb
     if not pages.rows:
         return None
     variant = files.digest(code_digest(__name__), pages.path.name, unit, blank_bubbles)
-    path = tables._place(workspace, f"{pages.key}-{variant[:16]}.parquet")
+    path = tables.place(workspace, f"{pages.key}-{variant[:16]}.parquet")
     if not files.has_content(path):
-        with pages.path.open("rb") as file:
-            content = pq.ParquetFile(file).read(use_threads=False)
+        content = tables.read(pages)
         features_of, rows_of = UNITS[unit]
         features = features_of(json.loads(content.schema.metadata[b"huggingface"])["info"]["features"])
         schema = pa.schema(arrow_type(features), metadata={"huggingface": json.dumps({"info": {"features": features}})})
@@ -173,8 +176,3 @@ def table(workspace: Workspace, book: Book, captions: str, unit: str, blank_bubb
         with files.atomic(path) as partial, partial.open("wb") as file:
             pq.write_table(pa.Table.from_pylist(rows, schema), file, tables.ROW_GROUP)
     return path
-
-
-def _stored_name(cell: Row) -> str:
-    """A picture's name in the workspace: its folder, its subfolder and its file."""
-    return "/".join(cell["path"].split("/")[-3:])

@@ -12,7 +12,7 @@ SENTENCE = re.compile(r"[^.!?。！？\n]+")
 LETTERS = re.compile(r"\w+")
 PLACEHOLDER = re.compile(
     r", Name(,|\.|\Z)|(?i:[<\[](name|caption|story|redacted|removed|filtered|censored)[>\]]"
-    r"|\A\W*(n/a|string|null|(caption|description) (for|of) panel \d+)\W*\Z)"
+    r"|\A\W*(n/a|string|null)\W*\Z)"
 )
 
 # The patterns below read lower-case text with straight apostrophes.

@@ -131,7 +131,7 @@ def test_a_model_that_only_copies_the_example_is_stopped(run, server):
         run(per_panel=True)
 
 
-@pytest.mark.parametrize("text", ["[REDACTED]", "Caption for panel 1"])
+@pytest.mark.parametrize("text", ["[REDACTED]", "<caption>"])
 def test_a_placeholder_is_no_caption(text):
     with pytest.raises(Malformed):
         read_page(page("A girl runs.", text), 2)

@@ -7,7 +7,7 @@ from typing import Any
 
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.sources.discover import WHAT_TO_NAME, discover
-from manga109story.sources.scan import Found
+from manga109story.sources.scan import Found, SourceBook
 from manga109story.sources.twins import one_for_each_title
 from manga109story.storage import files, hub
 from manga109story.storage.files import slug
@@ -65,7 +65,8 @@ class Plan:
         """The books of all sources, by title."""
         advice = f"Name it with --dialog, or pass --dialog {NONE}"
         dialog = self.dialog and (self.asked.dialog or self._still_there(self.dialog, advice))
-        found, source_of = Found(), {}
+        found = Found()
+        source_of: dict[SourceBook, str] = {}
         for stored, source in self.sources.items():
             some = discover(source, dialog)
             source_of |= dict.fromkeys(some.books, stored)

@@ -20,6 +20,7 @@ from manga109story.storage.images import MAX_BYTES
 
 BATCH = 64 * MEGABYTE  # `rars` returns the files that it is asked for all at once.
 SOLID_BATCHES = 8  # For each batch, a solid RAR is read from its start.
+MAX_RAR = 4096 * MEGABYTE  # `rars` holds the whole file, twice over as it opens. A volume has a few hundred MB.
 MAX_DICTIONARY = 1024 * MEGABYTE  # WinRAR's default is 32 MB.
 LOCKED = "it needs a password. Unpack it first"
 
@@ -80,6 +81,8 @@ def _rar(path: Path | str) -> Iterator[tuple[Any, list[Any]]]:
     """The archive and its files."""
     import rars
 
+    if on_disk(path).size > MAX_RAR:
+        raise Damaged(f"it is larger than the limit of {MAX_RAR // MEGABYTE:,} MB for a RAR. Unpack it first")
     try:
         archive = rars.RarFile(os.fspath(path))
         yield archive, [member for member in archive.infolist() if not member.is_dir()]

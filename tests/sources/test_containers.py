@@ -98,6 +98,13 @@ def test_a_solid_archive_is_unpacked_once(name, monkeypatch):
     assert (contents(name), len(runs)) == (PAGES, 1)
 
 
+def test_a_rar_past_the_limit_is_refused_before_it_is_read(monkeypatch):
+    write_rar("a.cbr", MEMBERS)
+    monkeypatch.setattr(solid, "MAX_RAR", 1000)
+    with pytest.raises(Manga109StoryError, match="MB for a RAR"):
+        discover("a.cbr")
+
+
 def test_damage_in_a_rar_costs_only_its_page():
     write_rar("a.cbr", MEMBERS, store=True)
     Path("a.cbr").write_bytes(Path("a.cbr").read_bytes().replace(PAGES[1], PAGES[1][::-1]))

@@ -15,7 +15,7 @@ from manga109story.geometry import Box, area, clip, grow, scale, share_inside
 from manga109story.schema import Bubble, Page
 
 DARK_TONE = 100  # Most tones are lighter than this, and print is darker.
-GLANCE = 0.75  # Lettering that annotators left out is found as well at this scale, in half the time.
+GLANCE = 0.66  # Lettering that annotators left out is found nearly as well at this scale, in under half the time.
 INSIDE = 0.4  # The share of a text that its bubble covers at least.
 PROSE = 0.4  # A frame around more of the page than this is no bubble.
 LINE = 2  # The width of a bubble's line, which counts as part of the bubble.

@@ -78,8 +78,8 @@ def _sample(mask: np.ndarray) -> tuple[np.ndarray, ...]:
 
 def _art(ink: np.ndarray, inside: np.ndarray, largest_letter: float) -> np.ndarray:
     """The ink that stays: the bubble's line with what touches it, and a drawing in the bubble with what it encloses."""
-    labels: np.ndarray
-    count, labels, places, _ = cv2.connectedComponentsWithStats(ink)
+    count, found, places, _ = cv2.connectedComponentsWithStats(ink)
+    labels = np.asarray(found, np.int32)
     stays = np.zeros(count, np.uint8)
     stays[labels[ink > inside]] = 1
     for label in np.flatnonzero(stays == 0)[1:]:  # The first is the ground.

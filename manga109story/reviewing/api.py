@@ -113,7 +113,7 @@ class Api:
 
 def _listed(view: PageView) -> _Listed:
     page = view.page
-    entry = page.model_dump(include={"id", "book", "file", "side", "image"})
+    entry = page.model_dump(include={"id", "book", "file", "side", "offset_y", "image"})
     entry |= {"kinds": list(dict.fromkeys(mark.kind for mark in view.marks)), "approved": view.approved}
     keys = [*(panel.id for panel in page.panels), page_view.STORY]
     texts = [(column.written | column.edited).get(key, "") for column in reversed(view.columns) for key in keys]

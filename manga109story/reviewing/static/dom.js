@@ -48,8 +48,9 @@ export const LABELS = {
 /** @param {MarkKind} kind */
 export const tag = (kind) => html("span", { class: `tag ${kind}` }, LABELS[kind]);
 
-/** @param {Pick<Page, "file" | "side">} page */
-export const pageName = ({ file, side }) => (side === "whole" ? file : `${file}, ${side}`);
+/** @param {Pick<Page, "file" | "side" | "offset_y">} page */
+export const pageName = ({ file, side, offset_y }) =>
+  side === "whole" ? file : `${file}, ${side === "slice" ? `from y ${offset_y}` : side}`;
 
 const CHARACTER_COLOURS = 6; // style.css has this many.
 

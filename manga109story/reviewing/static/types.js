@@ -12,6 +12,7 @@
  * @property {string} book
  * @property {string} file
  * @property {"right" | "left" | "whole" | "slice"} side
+ * @property {number} offset_y
  * @property {string} image
  * @property {string} bubble_mask
  * @property {number} width
@@ -28,7 +29,7 @@
  * @typedef {{name: string, captioner: string | null, written: Texts, edited: Texts}} Column
  * @typedef {Record<string, string>} Texts By panel id, or STORY.
  * @typedef {{page: Page, columns: Column[], marks: Mark[], approved: boolean, undoable: number, version: string}} PageView
- * @typedef {Pick<Page, "id" | "book" | "file" | "side" | "image"> & {kinds: MarkKind[], approved: boolean, excerpt: string}} Entry
+ * @typedef {Pick<Page, "id" | "book" | "file" | "side" | "offset_y" | "image"> & {kinds: MarkKind[], approved: boolean, excerpt: string}} Entry
  * @typedef {{books: {title: string, pages: number}[], pages: Entry[], page: PageView, published: true}} Replies
  */
 

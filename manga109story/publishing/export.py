@@ -12,11 +12,10 @@ from manga109story.publishing.coverage import survey
 from manga109story.publishing.export_folder import Export, Options
 from manga109story.publishing.export_journal import ExportJournal
 from manga109story.publishing.formats import CAN_BLANK, FORMATS, TRAIN_ON_CAPTIONS
-from manga109story.publishing.links import EXPORTED
 from manga109story.storage import files, locks
 from manga109story.storage.code import code_digest
 from manga109story.workspace import caption_sets
-from manga109story.workspace.folder import Workspace, WorkspaceOption
+from manga109story.workspace.folder import EXPORTED, Workspace, WorkspaceOption
 
 LOCK = f"{EXPORTED}.lock"
 FormatOption = Annotated[str, tyro.conf.arg(metavar="|".join(FORMATS), help="What to write.")]

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from manga109story.errors import Manga109StoryError
-from manga109story.publishing.links import EXPORTED
 from manga109story.schema import Record
 from manga109story.storage import files, journal
+from manga109story.workspace.folder import EXPORTED
 
 # Format 1 left the journal empty, and wrote these files.
 FORMAT_1 = re.compile(r"README\.md|\.gitignore|data/(train|test)-\d{5}-[0-9a-f]{32}\.parquet")

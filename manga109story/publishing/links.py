@@ -18,9 +18,8 @@ from manga109story.publishing.coverage import Published
 from manga109story.publishing.link_card import card, stop_cache_fallback
 from manga109story.publishing.tables import Table, reached_by
 from manga109story.storage import files
-from manga109story.workspace.folder import DEFAULT_NAME, LINK, Workspace, link_header, linked_workspace
+from manga109story.workspace.folder import DEFAULT_NAME, EXPORTED, LINK, Workspace, link_header, linked_workspace
 
-EXPORTED = ".manga109story-export"  # Marks a folder that `export` wrote, which must not become a link.
 CARD = Path("tables", "card.yaml")
 # An empty file that is renamed whenever CARD changes. Its name is what the reader of an outdated card sees.
 STAMP = "{}-has-changed-run-manga109story-link-again.parquet"

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 from manga109story.errors import Damaged
 from manga109story.storage.files import MEGABYTE, tidy
 from manga109story.storage.images import MAX_BYTES
-from manga109story.workspace.folder import MARKER
+from manga109story.workspace.folder import EXPORTED, MARKER
 
 ZIPS = (".zip", ".cbz")
 CONTAINERS = (
@@ -77,11 +77,11 @@ Tree = dict[str, File]
 
 
 def list_folder(root: Path) -> Tree:
-    """Every file below a folder. Links are followed, except back to a folder above, and workspaces are skipped."""
+    """Every file below a folder, but for workspaces and exports. Links are followed, except back to a folder above."""
     tree: Tree = {}
 
     def walk(folder: Path, prefix: str, above: frozenset[Path]) -> None:
-        if folder in above or (folder / MARKER).exists():
+        if folder in above or (folder / MARKER).exists() or (prefix and (folder / EXPORTED).exists()):
             return
         _check_depth(prefix)
         for entry in os.scandir(folder):

@@ -17,6 +17,7 @@ from manga109story.storage import files, locks
 
 FORMAT = 2  # It reads format 1 as it is.
 MARKER = "workspace.json"
+EXPORTED = ".manga109story-export"  # Marks a folder that `export` wrote, which is neither a link nor a book.
 BACKED_UP = (
     ".gitignore",
     "captions",

@@ -1,6 +1,7 @@
 import io
 import json
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -244,3 +245,12 @@ def test_coco_tells_a_detectors_guesses_from_annotations(here):
         ("annotated", []),
         ("detected", ["panels"]),
     ]
+
+
+def test_an_export_inside_the_source_is_not_built_as_a_book(books, here):
+    source = shutil.copytree(next((books / "images").iterdir()), here / "comics" / "Mine").parent
+    manga109story.build(source, ocr=False)
+    before = [page.id for page in built()]
+    export(source / "lora", format="imagefolder")
+    manga109story.build()
+    assert [page.id for page in built()] == before != []

@@ -1,12 +1,12 @@
 """Parquet tables with the images inside, which `load_dataset` opens on any machine."""
 
-import glob
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from manga109story.publishing.export_folder import Export
 from manga109story.publishing.features import picture_fields
+from manga109story.publishing.formats.common import how_to_load
 from manga109story.publishing.link_card import config
 from manga109story.publishing.tables import stored_name
 from manga109story.schema import SPLITS, Split
@@ -28,10 +28,7 @@ def write(export: Export) -> str:
         export.make(name, key, partial(_embed, export.workspace, content))
         paths[book.split].append(name)
     export.header["configs"] = [config(export.captions, paths, default=True)]
-    place = export.folder.resolve().as_posix()
-    if glob.escape(place) != place:
-        return f"datasets reads [, * and ? in {place} as a pattern, so move the folder before loading it."
-    return f"Open them with load_dataset({str(export.folder)!r})."
+    return how_to_load(export)
 
 
 def _embed(workspace: Workspace, content: "pa.Table", path: Path) -> None:

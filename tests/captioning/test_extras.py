@@ -55,6 +55,9 @@ def test_fields_are_requested_and_served_as_typed_columns(ask, server, fields, h
         assert row["indoors"] is True and features["panels"].feature["props"] == List(Value("string"))
         assert [row["panels"][1][name] for name in ("shot", "people", "props")] == ["close-up", 2, ["cup"]]
     assert manga109story.load("m", unit="panel")["train"][0]["shot"] == "close-up"
+    manga109story.export(here / "panels", captions="m", format="imagefolder")
+    panel = load_dataset("imagefolder", data_dir=str(here / "panels" / "train"))["train"][0]
+    assert (panel["shot"], panel["indoors"]) == ("close-up", True)
     assert "indoors" not in load_dataset("manga109story", "annotations")["train"].features
 
 

@@ -31,4 +31,6 @@ def _panels(export: Export, split: Split, page: Page) -> Iterator[Item]:
         caption = " ".join((panel.caption or "").split())  # kohya reads only the first line.
         write_crop(export, f"{split}/{name}.jpg", crop)
         export.write(f"{split}/{name}.txt", caption)
-        yield {"file_name": f"{name}.jpg", "text": caption, "id": name, "page": page.id}
+        item = {"file_name": f"{name}.jpg", "text": caption, "id": name, "page": page.id}
+        fields = (page.model_extra or {}) | (panel.model_extra or {})
+        yield item | {field: value for field, value in fields.items() if field not in item}

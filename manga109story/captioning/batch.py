@@ -91,7 +91,7 @@ class BatchRun:
     def _requests(self, tasks: Iterator[Task], total: int, budget: Budget) -> Iterator[_Request]:
         job, dialect = self._job, self._dialect()
         with progress("Submitting", total) as advance:
-            for page, ticket, earlier, around in tasks:
+            for page, ticket, earlier, around, _ in tasks:
                 advance(1)
                 try:
                     image = questions.page_image(job.workspace.root, page, job.settings)

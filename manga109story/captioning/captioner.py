@@ -32,7 +32,7 @@ def caption_page(job: Job, asker: Asker, task: Task) -> None:
     question = questions.again(question, task.ticket.doubtful)
     image = _image(job, task, questions.page_image)
     keep = partial(ledger.store_page, job, task.ticket)
-    asker.ask(replace(question, jpeg=image), keep, partial(ledger.store_failure, job, task.ticket))
+    asker.ask(replace(question, jpeg=image), keep, partial(ledger.store_failure, job, task.ticket), task.check_included)
 
 
 def _panel_by_panel(job: Job, asker: Asker, task: Task) -> None:
@@ -57,9 +57,11 @@ def _panel_by_panel(job: Job, asker: Asker, task: Task) -> None:
         key = files.digest(page.fingerprint, panel.id, panel.box, question.text)
         if key not in known:
             image = _image(job, task, questions.panel_image, panel)
-            parts.append(asker.ask(replace(question, jpeg=image), partial(keep_panel, key), failed))
+            parts.append(
+                asker.ask(replace(question, jpeg=image), partial(keep_panel, key), failed, task.check_included)
+            )
         captions.append(known[key])
-    asker.ask(questions.about_story(captions, job.settings), keep_story, failed)
+    asker.ask(questions.about_story(captions, job.settings), keep_story, failed, task.check_included)
 
 
 def _image(job: Job, task: Task, make: Callable[..., bytes], *details: Any) -> bytes:

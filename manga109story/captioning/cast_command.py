@@ -55,7 +55,7 @@ def cast(
     if dry_run:
         return _Plan(space, server).dry_run()
     with space.locked():
-        report.notes += name_characters(space, space.books())
+        report.notes += name_characters(space, space.books(), [book.title for book in space.books()])
     if server.get("model"):
         with locks.held(space.root / "cast-model.lock", "Another `cast --model` is running. Wait for it to end."):
             _Plan(space, server).run(report, yes)

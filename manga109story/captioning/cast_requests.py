@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from manga109story.captioning import cast_ledger
@@ -52,6 +53,10 @@ class Wanted:
             excluded = self._exclusions[subject.book.title].since()
             if crops := [crop for crop in subject.crops if crop.page not in excluded]:
                 yield replace(subject, crops=crops)
+
+    def check_included(self, subject: Subject) -> None:
+        if subject.pages & self._exclusions[subject.book.title].since():
+            raise Rejected("a page of its sheet was excluded meanwhile")
 
 
 @dataclass
@@ -120,4 +125,6 @@ class CastRun:
             question = asking.with_sheet(workspace, subject, question)
         except (Manga109StoryError, OSError) as error:  # A damaged image.
             raise Rejected(str(error)) from None
-        asker.ask(question, keep, lambda fault: record(fault.answer, str(fault)))
+        asker.ask(
+            question, keep, lambda fault: record(fault.answer, str(fault)), partial(self.wanted.check_included, subject)
+        )

@@ -42,7 +42,7 @@ class DryRun:
 def dry_run(job: Job, selection: Selection) -> DryRun:
     if not (survey := selection.survey()).total:
         return DryRun("No page is left to ask about.")
-    (page, ticket, earlier, around), root = next(selection.tasks()), job.workspace.root
+    (page, ticket, earlier, around, _), root = next(selection.tasks()), job.workspace.root
     if not job.settings.per_panel:
         image = questions.page_image(root, page, job.settings)
     else:

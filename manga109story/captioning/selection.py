@@ -14,6 +14,8 @@ from manga109story.captioning.exclusions import Exclusions
 from manga109story.captioning.job import Job
 from manga109story.captioning.variables import Surroundings
 from manga109story.errors import UsageError
+from manga109story.llm.faults import Rejected
+from manga109story.llm.retry import Cancelled
 from manga109story.schema import Page
 from manga109story.storage import files
 from manga109story.workspace import caption_sets, cast, rows, translations
@@ -29,6 +31,15 @@ class Task(NamedTuple):
     earlier: list[Attempt]
     """The attempts at the page since its latest caption."""
     around: Surroundings
+    exclusions: Exclusions
+
+    def check_included(self) -> None:
+        """A retry, or the next panel's question, is sent long after the task was made."""
+        excluded = self.exclusions.since()
+        if self.page.id in excluded:
+            raise Cancelled
+        if self.around.previous and self.around.previous.id in excluded:
+            raise Rejected("the page before it was excluded meanwhile")
 
 
 @dataclass
@@ -58,21 +69,21 @@ class Selection:
 
     def survey(self) -> Survey:
         job, cast_first = self.job, Wanted(self.job.workspace)
-        # A model that could not describe a character is not paid for it again in this set.
+        # A model that could not describe a character is not paid for it again in this set, under any title.
         failed = {
-            (each.book, each.who)
+            each.who
             for each in cast_ledger.read(job.folder)
             if each.answered and each.failure and each.model == job.model
         }
         own, drawn_on = set(), set()
         for book, tasks in self._by_book():
             lacking = set()
-            for page, _, _, around in tasks:
+            for page, _, _, around, _ in tasks:
                 own.add(page.id)
                 if around.previous and (around.story or variables.lines(around.previous)):
                     drawn_on.add(around.previous.id)
                 lacking |= {(each.id, each.name) for each in page.contents()[1] or [] if each.english and not each.look}
-            if job.settings.knows_cast and (people := {who for who in lacking if (book.title, who) not in failed}):
+            if job.settings.knows_cast and (people := lacking - failed):
                 cast_first.add(book, people)
         return Survey(len(own), cast_first, len((drawn_on | cast_first.pages) - own))
 
@@ -124,7 +135,7 @@ class Selection:
                 texts=list(map(translations.source, variables.lines(page))) if settings.translate else [],
                 doubtful=Key(page.id, page.fingerprint) in doubtful,
             )
-            yield Task(page, ticket, tried.get(page.id, []), around)
+            yield Task(page, ticket, tried.get(page.id, []), around, exclusions)
 
 
 def select(job: Job, limit: int | None, pages: Sequence[str], redo_review: bool, redo_doubtful: bool) -> Selection:

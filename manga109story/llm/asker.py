@@ -19,24 +19,45 @@ class Asker:
         self._model, self._budget, self._throttle = model, budget, Throttle(concurrency)
         self._thinks = False
 
-    def ask(self, question: Question, keep: Callable[[Answer], Value], failed: Callable[[Rejected], object]) -> Value:
-        """`keep` checks and stores an answer, or raises `Rejected`. `failed` stores each try that gave nothing."""
+    def ask(
+        self,
+        question: Question,
+        keep: Callable[[Answer], Value],
+        failed: Callable[[Rejected], object],
+        before_sending: Callable[[], None] = lambda: None,
+    ) -> Value:
+        """`keep` checks and stores an answer, or raises `Rejected`. `failed` stores each try that gave nothing.
+
+        `before_sending` runs before each try, and raises `Rejected` or `Cancelled` if the question may no longer go.
+        """
+
+        def send(question: Question) -> Answer:
+            self._throttle.raise_if_cancelled()  # The run may have ended while this waited for room in the budget.
+            before_sending()
+            return self._model.ask(question)
+
         question = question.with_room_to_think() if self._thinks else question
         try:
-            return self._try(question, keep, failed)
+            return self._try(question, send, keep, failed)
         except Unusable as fault:
             answer = fault.answer or Answer("")
         # The same question would often get the same answer, so it gains room or a reminder.
         question = question.with_more_room() if answer.cut_off else question.with_reminder()
         if answer.only_thought:
             self._thinks, question = True, question.with_room_to_think()
-        return self._try(question, keep, failed)
+        return self._try(question, send, keep, failed)
 
     def cancel(self) -> None:
         """Send nothing more. Requests in flight go on."""
         self._throttle.cancel()
 
-    def _try(self, question: Question, keep: Callable[[Answer], Value], failed: Callable[[Rejected], object]) -> Value:
+    def _try(
+        self,
+        question: Question,
+        send: Callable[[Question], Answer],
+        keep: Callable[[Answer], Value],
+        failed: Callable[[Rejected], object],
+    ) -> Value:
         def store(answer: Answer) -> Value:
             try:
                 check_input(question, answer)
@@ -47,12 +68,8 @@ class Asker:
                 raise
 
         try:
-            return self._throttle.with_retries(partial(self._budget.spend, question, self._send, store))
+            return self._throttle.with_retries(partial(self._budget.spend, question, send, store))
         except Rejected as fault:
             if fault.answer is None:
                 failed(fault)
             raise
-
-    def _send(self, question: Question) -> Answer:
-        self._throttle.raise_if_cancelled()  # The run may have ended while this waited for room in the budget.
-        return self._model.ask(question)

@@ -169,14 +169,8 @@ def _renamed(caption: Caption, names: dict[str, str]) -> Caption:
     if now == caption.names:
         return caption
     changes = {english: now[name] for name, english in caption.names.items()}
-    # The longest comes first, so that "Jin's Mother" is not taken for "Jin".
-    choices = "|".join(map(re.escape, sorted(changes, key=len, reverse=True)))
-
-    def renamed(text: str) -> str:
-        return re.sub(rf"(?<!\w)(?:{choices})(?!\w)", lambda name: changes[name[0]], text)
-
-    panels = {panel: renamed(text) for panel, text in caption.panels.items()}
-    return caption.model_copy(update={"panels": panels, "story": renamed(caption.story), "names": now})
+    panels = {panel: cast.renamed(text, changes) for panel, text in caption.panels.items()}
+    return caption.model_copy(update={"panels": panels, "story": cast.renamed(caption.story, changes), "names": now})
 
 
 def current(page: Page, captions: dict[str, list[Caption]]) -> Caption | None:

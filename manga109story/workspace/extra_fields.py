@@ -58,7 +58,9 @@ class ExtraField(Record):
 
     def json_schema(self) -> dict[str, Any]:
         text = {"type": "string"} | ({"enum": self.choices} if self.choices else {})
-        return {"string": text, "list": {"type": "array", "items": text}}.get(self.type, {"type": self.type})
+        if self.type == "list":
+            return {"type": "array", "items": text}
+        return text if self.type == "string" else {"type": self.type}
 
     def typed(self, value: Any) -> Value:
         """The value in the field's type, such as 3 for "3", or None if it has no such form."""

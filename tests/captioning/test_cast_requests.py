@@ -6,6 +6,7 @@ import manga109story
 from manga109story.errors import Manga109StoryError
 from manga109story.workspace import cast
 from testbed.loopback import INPUT_TOKENS, completion, described, error
+from tests.casts import write_release
 
 PRICES = {"input_price": 1000, "output_price": 0}  # A reply costs 1.5.
 
@@ -65,3 +66,11 @@ def test_a_set_does_not_pay_again_for_a_character_that_its_model_failed_on(ask, 
     ask("m", pages=["A-1"])
     ask("m", pages=["A-2"])
     assert [request.character for request in server.cast_requests] == ["エリー"] * 2 + ["ケイト"] * 2
+
+
+def test_a_failed_character_is_not_paid_for_again_after_a_rename(here, server):
+    server.cast_answer = completion("A nice picture.")
+    for title, limit in (("Book", 3), ("Renamed", None)):
+        manga109story.build(write_release(here / title, title))
+        manga109story.caption("m", model="seer", base_url=server.url, limit=limit)
+    assert len(server.cast_requests) == 2 * len({request.character for request in server.cast_requests}) == 6

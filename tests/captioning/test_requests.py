@@ -8,7 +8,7 @@ from manga109story.errors import UsageError
 from manga109story.language.t5 import readable
 from manga109story.workspace import caption_sets, cast, corrections, rows
 from manga109story.workspace.corrections import Approval, Exclusion
-from testbed.loopback import captions, completion, good
+from testbed.loopback import captions, completion, error, good
 from tests import made_up
 
 
@@ -58,6 +58,26 @@ def test_a_page_that_is_excluded_during_the_run_is_not_sent(ask, japanese, serve
     server.script = [lambda request: (exclude(japanese, 1), good(request))[1]]
     ask("m")
     assert len(server.requests) == 3 and not any("せりふ2" in each.text for each in server.requests)
+
+
+@pytest.mark.parametrize("per_panel", [False, True])
+def test_a_page_that_is_excluded_between_two_tries_is_not_sent_again(ask, japanese, server, per_panel):
+    server.script = [lambda request: (exclude(japanese, 1), good(request) if per_panel else error(500, "Busy"))[1]]
+    report = ask("m", pages=["A-2"], per_panel=per_panel)
+    assert len(server.requests) == 1 and not report.failures
+
+
+def test_a_retry_does_not_carry_a_previous_page_that_was_excluded_meanwhile(ask, japanese, server):
+    server.script = [lambda _: (exclude(japanese, 0), completion("Not JSON"))[1]]
+    assert "excluded" in ask("m", pages=["A-2"]).failures["A-2"]
+    assert ask("m", pages=["A-2"]).captioned == 1
+    assert ["せりふ1" in each.text for each in server.requests] == [True, False]
+
+
+def test_a_sheet_is_not_sent_again_once_its_page_is_excluded(ask, japanese, server):
+    server.cast_answer = lambda _: (exclude(japanese, 2), error(500, "Busy"))[1]
+    ask("m", pages=["A-3"])
+    assert (len(server.cast_requests), len(server.requests)) == (1, 0)
 
 
 def test_the_estimate_counts_the_cast_and_the_other_pages(ask, japanese, server):

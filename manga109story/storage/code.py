@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[2]
 IMPORT = re.compile(r"^ *from (manga109story[\w.]*) import (\([^)]*|.*)|^ *import (manga109story[\w.]*)", re.MULTILINE)
 # Docstrings and comments on lines of their own. Parsing the modules would take as long as the rest of `status`.
 LONG_STRING = r'"{3}(?:[^"]+|"(?!""))*+"{3}'
-PROSE = re.compile(rf"^ *(?:{LONG_STRING}|#.*)? *\n|(?P<value>{LONG_STRING})", re.MULTILINE)
+PROSE = re.compile(rf"^ *(?:{LONG_STRING}|#.*)? *\n|(?P<value>{LONG_STRING}|'''[\s\S]*?''')", re.MULTILINE)
 
 
 @cache

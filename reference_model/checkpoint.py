@@ -33,7 +33,7 @@ class State:
     optimizers: list[Optimizer]
     step: int = 0
     pages: set[tuple[str, str]] = field(default_factory=set)
-    """The book and short fingerprint of each page that was trained on since the start or the resume."""
+    """The book and signs of each page that was trained on since the start or the resume."""
 
 
 def write(path: Path, header: Header, tensors: dict[str, Tensor]) -> None:
@@ -72,9 +72,9 @@ class Saver:
 
     def save(self, state: State, wait: bool) -> None:
         self.writing.result()
-        books = {title: set(fingerprints) for title, fingerprints in (self.header.books or {}).items()}
-        for title, fingerprint in state.pages:
-            books.setdefault(title, set()).add(fingerprint)
+        books = {title: set(signs) for title, signs in (self.header.books or {}).items()}
+        for title, sign in state.pages:
+            books.setdefault(title, set()).add(sign)
         listed = {title: sorted(books[title]) for title in sorted(books)}
         tensors = nn.ModuleDict({"model": state.model, "average": state.average}).state_dict()
         for kind, optimizer in enumerate(state.optimizers):

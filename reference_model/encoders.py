@@ -1,4 +1,4 @@
-"""The frozen VAE and T5. Each is loaded when first used, so training on encoded shards needs neither."""
+"""The frozen VAE and T5. Each is loaded when first used, so training on encoded shards needs no T5."""
 
 import json
 from collections import Counter

@@ -40,8 +40,8 @@ def encode_shards(shards: Path | str, manifest: ShardManifest, config: Config, o
     for (split, _), (shard, _) in zip(jobs, done, strict=True):
         splits.setdefault(split, []).append(shard)
     reused = sum(shard.pages for shard, was_there in done if was_there)
-    pages = Order(shards, manifest, "train", 0).epoch(0) if process().is_main_process else []
-    notes = encoders.notes((script for page in pages for script in scripts_for(page.entry.page, config)), "caption")
+    pages = Order(shards, manifest, "train", 0).outlines() if process().is_main_process else []
+    notes = encoders.notes((script for page in pages for script in scripts_for(page, config)), "caption")
     return manifest.model_copy(update={"splits": splits, "encoding": config.encoding, "encoding_notes": notes}), reused
 
 

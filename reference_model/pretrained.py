@@ -30,9 +30,12 @@ def find(name: str) -> Path:
     return path / MODEL if (path / MODEL).is_file() else path
 
 
-def books_of(name: str) -> dict[str, list[str]]:
-    """The books that the weights have seen, which a fine-tuned run must not be tested on either."""
-    return read_header(path).books or {} if name != RANDOM and (path := find(name)).is_file() else {}
+def seen_by(name: str) -> tuple[dict[str, list[str]], str | None]:
+    """The `books` and `unlisted` that a fine-tuned run takes over, since it must not be tested on those either."""
+    if name == RANDOM or not (path := find(name)).is_file():
+        return {}, None
+    header = read_header(path)
+    return ({}, header.captions.digest) if header.books is None else (header.books, header.unlisted)
 
 
 def load(model: Transformer, name: str) -> list[str]:

@@ -15,11 +15,11 @@ from manga109story.shard_format.index import Outline
 from manga109story.stories.layouts import Fractions
 from reference_model.config import AS_WRITTEN, MAY_CHANGE, Config, differences
 
-FORMAT = 2  # Format 1 lacks `books`, and the config's `conditions`, `romanise` and `lowercase`.
+FORMAT = 2  # Format 1 lacks `books`, `unlisted`, and the config's `conditions`, `romanise` and `lowercase`.
 MODEL = "model.safetensors"  # The averaged weights: all that drawing needs.
 TRAINING = "training.safetensors"  # Those, the raw weights and the optimiser: all that resuming needs.
 HEADER = "mangadiffusion"
-FINGERPRINT_DIGITS = 16  # Enough to tell millions of pages apart.
+SIGN_DIGITS = 16  # Enough to tell millions of pages apart.
 LOCAL = "(a local folder)"
 
 
@@ -55,13 +55,15 @@ class Header(Record):
     layouts: list[list[Fractions]]
     """Of training pages."""
     books: dict[str, list[str]] | None = None
-    """For each training book's title, the short fingerprints of the pages that it has given so far."""
+    """For each training book's title, the `signs` of the pages that it has given so far."""
+    unlisted: str | None = None
+    """If the weights come from a run that did not record its books, the digest of that run's shards."""
 
-    def trained_on(self, pages: Iterable[Page]) -> list[str]:
-        """The books of these pages that are training books. A page's fingerprint finds a book that was renamed."""
+    def trained_on(self, pages: Iterable[Page | Outline]) -> list[str]:
+        """The books of these pages that are training books. A page's signs find a book that was renamed."""
         books = self.books or {}
         known = set().union(*books.values())
-        return sorted({page.book for page in pages if page.book in books or short_fingerprint(page) in known})
+        return sorted({page.book for page in pages if page.book in books or signs(page) & known})
 
     def without_paths(self) -> "Header":
         """A copy that may leave this machine."""
@@ -75,8 +77,10 @@ def _unless_path(name: str) -> str:
     return LOCAL if PureWindowsPath(name).anchor or name.startswith(("~", ".")) else name  # It knows both kinds.
 
 
-def short_fingerprint(page: Page | Outline) -> str:
-    return page.fingerprint[:FINGERPRINT_DIGITS]
+def signs(page: Page | Outline) -> set[str]:
+    """What a page is known by under any title."""
+    picture = page.picture if isinstance(page, Outline) else ""
+    return {each[:SIGN_DIGITS] for each in (page.fingerprint, picture) if each}
 
 
 def read_header(path: Path) -> Header:

@@ -13,12 +13,11 @@ from accelerate.utils import broadcast_object_list, gather_object
 from torch import nn
 
 from manga109story.errors import UsageError
-from manga109story.shard_format.index import Outline
 from manga109story.stories import layouts
 from reference_model import checkpoint, memory, pretrained
 from reference_model.batches import Batch, collate
 from reference_model.checkpoint import State
-from reference_model.config import RANDOM, Config
+from reference_model.config import PIXELS, RANDOM, Config
 from reference_model.data import Stream, boxes_for, scripts_for
 from reference_model.devices import compiled_block
 from reference_model.diffusion import losses
@@ -27,7 +26,7 @@ from reference_model.layers import Block
 from reference_model.model import Transformer
 from reference_model.optimizers import optimizers
 from reference_model.processes import process, say
-from reference_model.runs import Header, Options, captions_of, resumed_header, short_fingerprint
+from reference_model.runs import Header, Options, captions_of, resumed_header, signs
 from reference_model.tokens import packs
 
 
@@ -46,21 +45,17 @@ def starting_header(run: Path, stream: Stream) -> Header:
     if len(set(gather_object([header.step if header else 0]))) > 1:
         raise UsageError(f"The nodes see different checkpoints in {run}. Put it on a disk that they all share.")
     if process().is_main_process and not (header and header.books):
-        pages = _training_pages(stream)
+        pages = stream.train.outlines()
         header = header or Header(
             config=config,
             captions=captions_of(stream.manifest),
             layouts=layouts.collect(boxes_for(page, config) for page in pages if config.draws_in_boxes),
         )
-        books = pretrained.books_of(config.init) if header.step == 0 else {}
+        books, unlisted = pretrained.seen_by(config.init) if header.step == 0 else ({}, None)
         for page in pages:  # A resumed format 1 run may have seen any page. A new run has seen none.
-            books.setdefault(page.book, []).extend([short_fingerprint(page)] if header.step else [])
-        header = header.model_copy(update={"books": books})
+            books.setdefault(page.book, []).extend(signs(page) if header.step else [])
+        header = header.model_copy(update={"books": books, "unlisted": unlisted})
     return broadcast_object_list([header])[0]
-
-
-def _training_pages(stream: Stream) -> list[Outline]:
-    return [page.entry.page for page in stream.train.epoch(0)]
 
 
 def set_up(stream: Stream, header: Header, run: Path, options: Options) -> Start:
@@ -77,7 +72,9 @@ def set_up(stream: Stream, header: Header, run: Path, options: Options) -> Start
     first = [stream.load(next(stream.train.epoch(0)))]
     batch = collate(first, 0, encoders, compiled=True)
     if accelerator.is_main_process:
-        scripts = (script for page in _training_pages(stream) for script in scripts_for(page, config))
+        if config.vae != PIXELS:
+            _ = encoders.vae  # For the sample pages, which need it on encoded shards too.
+        scripts = (script for page in stream.train.outlines() for script in scripts_for(page, config))
         say(*stream.manifest.encoding_notes if stream.manifest.encoding else encoders.notes(scripts, "caption"))
     free = options.gpu_memory * memory.GIB if options.gpu_memory else _free_memory(device)
 

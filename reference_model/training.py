@@ -19,7 +19,7 @@ from reference_model.diffusion import losses
 from reference_model.log import open_log
 from reference_model.optimizers import learning_rate
 from reference_model.processes import deferred_stop
-from reference_model.runs import Header, Options, short_fingerprint
+from reference_model.runs import Header, Options, signs
 from reference_model.starting import set_up
 
 CLIP_NORM = 1.0
@@ -51,7 +51,7 @@ def train(stream: Stream, header: Header, run: Path, options: Options) -> tuple[
             if state.step > header.step and state.step % options.save_every == 0 and not stopping:
                 log.checkpoint(state)
             update(state, config)
-            state.pages.update((page.book, short_fingerprint(page)) for page in share.batch)
+            state.pages.update((page.book, sign) for page in share.batch for sign in signs(page))
             log.step(state.step, loss, size, len(share.batch))
         log.checkpoint(state, last=True, review=not stop.reason)
     return state.step, loss

@@ -94,7 +94,7 @@ def write_tar(folder: Path, split: Split, samples: Iterable[Mapping[str, Any]], 
             for sample in samples:
                 names = sorted(name for name in sample if not name.startswith("__"))
                 members = (part for name in names for part in _member(f"{sample['__key__']}.{name}", sample[name]))
-                page = index.Outline.model_validate_json(sample["json"])
+                page = index.outline(sample["json"], sample["jpg"])
                 entries.append(index.Entry(page=page, span=write(b"".join(members))))
             header, listed, padding = _member(index.INDEX, index.ENTRIES.dump_json(entries))
             write(header)

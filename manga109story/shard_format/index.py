@@ -11,6 +11,7 @@ from manga109story.geometry import Box
 from manga109story.shard_format import Span
 
 INDEX = "__index__"  # The tar's last member. WebDataset skips names of this form.
+START_OF_SCAN = b"\xff\xda"  # A JPEG's comments and tags come before this marker.
 
 
 class PanelOutline(BaseModel):
@@ -19,7 +20,7 @@ class PanelOutline(BaseModel):
 
 
 class Outline(BaseModel):
-    """Some fields of a `schema.Page`."""
+    """Some fields of a `schema.Page`, and what tells its picture from others."""
 
     id: str
     book: str
@@ -27,6 +28,8 @@ class Outline(BaseModel):
     width: int
     height: int
     panels: list[PanelOutline]
+    picture: str = ""
+    """A checksum of the JPEG's image data. Unlike the fingerprint, it outlasts new annotations, OCR or tags."""
 
 
 class Entry(BaseModel):
@@ -38,8 +41,16 @@ class Entry(BaseModel):
 ENTRIES = TypeAdapter(list[Entry])
 
 
-def checksum(content: bytes) -> str:
+def checksum(content: bytes | memoryview) -> str:
     return xxhash.xxh3_128_hexdigest(content)
+
+
+def outline(row: bytes, jpeg: bytes) -> Outline:
+    start = 2
+    while start < len(jpeg) and not jpeg.startswith(START_OF_SCAN, start):
+        start += 2 + int.from_bytes(jpeg[start + 2 : start + 4])  # Past a marker and its segment.
+    data = memoryview(jpeg)[start:] or jpeg
+    return Outline.model_validate_json(row).model_copy(update={"picture": checksum(data)})
 
 
 def span_of(file: IO[bytes], start: int, size: int) -> Span:
@@ -54,12 +65,16 @@ def scan(file: IO[bytes]) -> list[Entry]:
     members = [member for member in tar if member.name != INDEX]
     for key, group in groupby(members, lambda member: member.name.partition(".")[0]):
         sample = {member.name: member for member in group}
-        row, (first, *_, last) = sample[f"{key}.json"], sample.values()
-        file.seek(row.offset_data)
-        page = Outline.model_validate_json(file.read(row.size))
+        first, *_, last = sample.values()
+        page = outline(_content(file, sample[f"{key}.json"]), _content(file, sample[f"{key}.jpg"]))
         end = last.offset_data + last.size + -last.size % tarfile.BLOCKSIZE
         entries.append(Entry(page=page, span=span_of(file, first.offset, end - first.offset)))
     return entries
+
+
+def _content(file: IO[bytes], member: tarfile.TarInfo) -> bytes:
+    file.seek(member.offset_data)
+    return file.read(member.size)
 
 
 def find(file: IO[bytes]) -> Span | None:

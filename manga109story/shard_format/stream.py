@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from manga109story.schema import Split
 from manga109story.shard_format import Shard, ShardManifest
-from manga109story.shard_format.index import Entry
+from manga109story.shard_format.index import Entry, Outline
 from manga109story.shard_format.reader import Tar
 
 Item = TypeVar("Item")
@@ -50,6 +50,9 @@ class Order:
                 pages = self.listed(shard)
                 yield from Random(f"{name} {pages[0].entry.page.id}").sample(pages, len(pages))[skip:]
             skip = max(0, skip - shard.pages)
+
+    def outlines(self) -> list[Outline]:
+        return [page.entry.page for page in self.epoch(0)]
 
     def batches(self, size: int, step: int) -> Iterator[list[Listed]]:
         """The batches after `step`, without end. An epoch's last one may be short."""

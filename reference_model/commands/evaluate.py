@@ -44,7 +44,7 @@ def evaluate(
     source = _source(run or images or "")
     if images and not source.is_dir():
         raise UsageError(f"--images {images} is not a folder. Name the one that holds a picture for each test page.")
-    from manga109story.scoring import evaluation, held_out, systems
+    from manga109story.scoring import evaluation, systems
     from manga109story.shard_format.reader import scripts_of
 
     job = evaluation.plan(shards, source, out, limit)
@@ -55,7 +55,7 @@ def evaluate(
         from reference_model.commands.run_generator import RunGenerator
 
         generator = RunGenerator(run, vae=vae, text_encoder=text_encoder)
-        held_out.check_held_out(generator, shards, job.all_test_pages, unseen_books or [])
+        generator.check_held_out(shards, job.manifest, unseen_books or [])
         own = processes.own_share([page for page, _ in job.test])
         generator.expect((scripts_of(page), None, systems.page_seed(seed, page.id)) for page in own)
         system = systems.from_generator(generator, seed)

@@ -1,9 +1,13 @@
 """A trained run as the `Generator` that the toolkit's stories and scores work with."""
 
+import copy
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from manga109story.schema import Page
+from manga109story.scoring import held_out
+from manga109story.shard_format import ShardManifest
+from manga109story.shard_format.stream import Order
 from manga109story.stories.generator import Drawing
 from manga109story.stories.layouts import Layout
 from reference_model.pipeline import MangaDiffusion
@@ -51,7 +55,16 @@ class RunGenerator:
         return self.pipeline.redraw(drawing, index, seed=seed, steps=steps, guidance=guidance)
 
     def training_books_among(self, pages: Sequence[Page]) -> list[str] | None:
-        return None if self.pipeline.training_books is None else self.pipeline.trained_on(pages)
+        header = self.pipeline.header
+        return header.trained_on(pages) or (None if header.books is None or header.unlisted else [])
+
+    def check_held_out(self, shards: Path | str, manifest: ShardManifest, unseen_books: Sequence[str]) -> None:
+        """Raise unless the weights are known not to have seen a test book, in this run or one that it started from."""
+        checked = copy.copy(self)
+        if digest := self.pipeline.header.unlisted:  # Only the earlier run's shards can clear a book.
+            checked.trained_on = self.trained_on | {"digest": digest}
+        outlines = Order(shards, manifest, "test", seed=0).outlines()  # Unlike rows, these know their pictures.
+        held_out.check_held_out(checked, shards, outlines, unseen_books)  # type: ignore[arg-type]
 
     def script_notes(self, scripts: Sequence[str]) -> list[str]:
         return self.pipeline.encoders.notes(scripts, "script")

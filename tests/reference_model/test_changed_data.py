@@ -1,18 +1,22 @@
 """A run whose shards are written again or lost, and whose books are moved to another split or renamed."""
 
+import json
 import shutil
 from pathlib import Path
 
 import pytest
+from PIL import Image
+from safetensors.torch import load_file, save_file
 
 import manga109story
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.shard_format import read_manifest
 from manga109story.shard_format import reader as shard_reader
-from reference_model import MangaDiffusion, data, encode, runs, train, training
+from reference_model import MangaDiffusion, data, encode, evaluate, runs, train, training
 from testbed.stand_ins import SMALL, save_latte
 
 QUICK = {"depth": 1, "width": 32, "batch": 2, "sample_steps": 1, "warmup": 0}
+NO_NETWORKS = {"limit": 1, "inception": "absent.pt", "clip": ".", "dino": "."}
 
 
 @pytest.fixture
@@ -122,6 +126,67 @@ def test_a_checkpoint_finds_its_training_book_under_another_title(books, titles)
 
     pipeline = MangaDiffusion.from_pretrained("run")
     assert pipeline.trained_on(pages("renamed-shards", "test") + pages("renamed-shards", "train")) == ["renamed"]
+
+
+def add_ocr(book):
+    size = dict(zip(("img_width", "img_height"), Image.open(min(book.iterdir())).size, strict=True))
+    blocks = [{"box": [x, 100, x + 40, 200], "lines": ["はい"]} for x in (100, size["img_width"] - 140)]
+    found = [size | {"img_path": path.name, "blocks": blocks} for path in book.iterdir()]
+    book.with_suffix(".mokuro").write_text(json.dumps({"version": "0.2.1", "pages": found}), "utf-8")
+
+
+def add_comments(book):
+    for path in book.iterdir():
+        content = path.read_bytes()
+        path.write_bytes(content[:2] + b"\xff\xfe\x00\x06\xff\xdahi" + content[2:])
+
+
+@pytest.mark.parametrize("change", [add_ocr, add_comments])
+def test_a_renamed_training_book_is_not_scored_when_its_fingerprints_have_changed(change, books, here):
+    for number, book in enumerate(sorted((books / "images").iterdir())):
+        Path(f"own/book{number}").mkdir(parents=True)
+        for path in sorted(book.iterdir())[-2:]:
+            with Image.open(path) as spread:  # A single page is stored as it came, tags and all.
+                spread.crop((0, 0, spread.width // 2, spread.height)).save(f"own/book{number}/{path.stem}.jpg")
+    manga109story.build("own", test_books=["book1"], workspace="before")
+    manga109story.shards("shards", workspace="before")
+    train("tiny", shards="shards", run="run", steps=1, **QUICK)
+    change(Path("own/book0").rename("own/renamed"))
+    manga109story.build("own", test_books=["renamed"], workspace="after")
+    manga109story.shards("changed", workspace="after")
+
+    before, after = ({page.fingerprint for page in pages(*each)} for each in (("shards", "train"), ("changed", "test")))
+    assert before.isdisjoint(after)
+    with pytest.raises(Manga109StoryError, match="was trained on renamed"):
+        evaluate(run="run", shards="changed", **NO_NETWORKS)
+
+
+def test_a_run_that_comes_from_one_of_format_1_is_not_scored_on_that_ones_training_book(books, titles):
+    seen, short = titles[0], QUICK | {"steps": 0}
+    train("tiny", shards="shards", run="run", **short)
+    path = Path("run", runs.MODEL)
+    header = runs.read_header(path).model_dump(mode="json", exclude={"books", "unlisted"}) | {"format": 1}
+    save_file(load_file(path), "old.safetensors", {runs.HEADER: json.dumps(header)})
+    manga109story.build(books, test_books=[seen])
+    manga109story.shards("swapped")
+    train("tiny", shards="swapped", run="tuned", init="old.safetensors", **short)
+    train("tiny", shards="swapped", run="again", init="tuned", **short)
+    train("tiny", shards="shards", run="same", init="old.safetensors", **short)
+
+    for run in ("tuned", "again"):
+        with pytest.raises(Manga109StoryError, match=f"may have been trained on {seen}"):
+            evaluate(run=run, shards="swapped", **NO_NETWORKS)
+    assert evaluate(run="tuned", shards="swapped", unseen_books=[seen], **NO_NETWORKS).pages == 1
+    assert evaluate(run="same", shards="shards", **NO_NETWORKS).pages == 1
+
+
+def test_a_missing_vae_stops_training_on_encoded_shards_before_its_first_step(shards, here):
+    encoders = save_latte(here / "latte")
+    encode("paper", shards=shards, out="encoded", **encoders)
+    shutil.rmtree(encoders["vae"])
+    with pytest.raises(Manga109StoryError, match="the VAE"):
+        train("paper", shards="encoded", run="run", steps=1, init="random", **SMALL | encoders)
+    assert not Path("run", runs.TRAINING).exists()
 
 
 def test_a_checkpoint_of_format_1_learns_its_books_from_its_shards_when_it_resumes(here):

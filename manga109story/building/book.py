@@ -21,7 +21,7 @@ CODE = (__name__, "manga109story.building.task", "manga109story.sources.discover
 SAYS_LEFT_TO_RIGHT = (
     "Books whose ComicInfo.xml or EPUB says so are read left to right. --no-left-to-right overrides it."
 )
-STAYS = "keeps its row, since it is captioned or corrected. Exclude it in `review` to leave it out."
+STAYS = "is captioned or corrected, so it keeps its row unless it is excluded in `review`."
 
 
 class BuiltBook(Record):

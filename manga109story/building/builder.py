@@ -136,6 +136,7 @@ class Builder:
                     send(sent._replace(task=replace(sent.task, known=known)))
                     continue
                 self.follower.kept |= done.kept
+                self.follower.known.identify(done.outcome.other_cuts)
                 sent.book.outcomes[sent.place] = done.outcome
                 advance(1)
                 if sent.book.is_done:

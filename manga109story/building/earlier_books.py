@@ -5,8 +5,9 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 
 from manga109story.building.known_pages import readable, stored_pixels
+from manga109story.schema import Direction, Page
 from manga109story.storage.files import slug
-from manga109story.workspace import choices, pictures
+from manga109story.workspace import choices, corrections, pictures
 from manga109story.workspace.choices import BookChoices, Choices, Options
 from manga109story.workspace.folder import Book, Workspace
 
@@ -22,10 +23,19 @@ def remembered(workspace: Workspace, last_build: list[Book]) -> Choices:
         pages = list(readable(workspace, book.records))
         books[slug(book.title)] = BookChoices(
             split=book.split,
-            options=Options(direction="ltr" if pages and pages[0].direction == "ltr" else None),
+            options=Options(direction=_chosen_direction(workspace, book, pages)),
             sample=sample_of([stored_pixels(workspace, page) for page in pages[:SAMPLE]]),
         )
     return Choices(books=books)
+
+
+def _chosen_direction(workspace: Workspace, book: Book, pages: list[Page]) -> Direction | None:
+    """Right to left was the default, so it counts as the user's choice only where they approved a page in it."""
+    if pages and pages[0].direction == "ltr":
+        return "ltr"
+    stored = corrections.stored(workspace, book)
+    changes = (each.change for page in pages for each in corrections.history(page, stored).corrections)
+    return "rtl" if any(isinstance(change, corrections.Approval) for change in changes) else None
 
 
 def pixels_of(workspace: Workspace, records: str) -> set[str]:

@@ -97,6 +97,15 @@ class KnownPages:
         for known in changed:
             self._index(known)
 
+    def identify(self, cuts: Iterable[pictures.Signs]) -> None:
+        """Give pages of format 1 the digest of their scan's pixels, which links them to its other cuts."""
+        self.add(
+            known.model_copy(update={"pixels": signs.pixels, "bare": signs.bare})
+            for signs in cuts
+            for known in self.matching([signs.fingerprint, signs.bare])
+            if not known.bare
+        )
+
     def matching(self, signs: Iterable[str]) -> list[Known]:
         """The known pages with any of these digests, oldest first."""
         keys = sorted({key for sign in signs for key in self._by_sign.get(sign, [])}, key=self._ages.__getitem__)

@@ -1,10 +1,8 @@
 """From one scan to its page records: cut it into pages, and take each through the annotators."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from manga109story.annotate import draft, spread
 from manga109story.annotate.annotator import Annotator
@@ -21,7 +19,7 @@ from manga109story.storage.images import MAX_BYTES
 from manga109story.workspace.folder import Workspace
 from manga109story.workspace.pictures import Signs
 
-SLICE_SIGN = re.compile(r"(\w+)-(\d+)-(\d+)")  # `side_digest` of a slice's name.
+SLICE_SIGN = re.compile(r"\w+-(\d+)-(\d+)")  # `side_digest` of a slice's name.
 
 
 @dataclass
@@ -30,6 +28,8 @@ class Outcome:
     """How many printed pages the scan shows."""
     pages: list[Page] = field(default_factory=list)
     signs: dict[str, Signs] = field(default_factory=dict)
+    other_cuts: list[Signs] = field(default_factory=list)
+    """Those of the pages that it would give if it were cut otherwise."""
     skipped: list[Skipped] = field(default_factory=list)
     failure: str | None = None
     results: str | None = None
@@ -51,7 +51,7 @@ class PageMaker:
         except OcrMisfit as cause:
             plain = self(replace(scan, marks=Marks(), origins=scan.origins.model_copy(update={"texts": None})), name)
             plain.skipped.append(Skipped("damaged", Count(texts=len(scan.marks.texts or []))))
-            return replace(plain, failure=f"{self.title}/{scan.file}: {cause}. The page was built without dialogue.")
+            return replace(plain, failure=f"{self.title}/{scan.file}: {cause}. That OCR was not used.")
         except Damaged as cause:
             size = 1 if scan.marks.frames is None else 2
             lost = Skipped("damaged", Count(size, len(scan.marks.frames or []), len(scan.marks.texts or [])))
@@ -73,7 +73,8 @@ class PageMaker:
         def is_held(part: Part) -> bool:
             return self.follower.holds(signs_of(part))
 
-        parts = spread.parts(width, height, split=False, direction=scan.direction)
+        parts = whole = spread.parts(width, height, split=False, direction=scan.direction)
+        halves = []
         if outcome.size == 2:
             halves = spread.parts(width, height, split=True, direction=scan.direction)
             if marks.frames is not None:
@@ -84,10 +85,12 @@ class PageMaker:
                 is_whole = results.of(image.judge_fold)["spanned"]
             parts = parts if is_whole else halves
         elif marks.frames is None and spread.is_strip(width, height):
-            held = list(filter(is_held, (Part("slice", (0, y0, width, y1)) for y0, y1 in self._known_slices[pixels])))
+            held = list(filter(is_held, self._known_slices(pixels, width)))
             if held or not is_held(parts[0]):
                 parts = spread.slices(width, height, results.of(image.cut_strip)["cuts"], held)
                 outcome.size = len(parts)
+        if marks.frames is None:
+            outcome.other_cuts = [signs_of(part) for part in (*whole, *halves) if part not in parts]
         for part in parts:
             own, signs = on_part(part, marks), signs_of(part)
             page, page_id = _draft(scan, part, own), f"{slug(self.title)}--{name}--{part.name}"
@@ -107,14 +110,10 @@ class PageMaker:
         results.save()
         return outcome
 
-    @cached_property
-    def _known_slices(self) -> defaultdict[str, list[tuple[int, int]]]:
-        """The top and the bottom of each slice that was captioned or corrected, by its strip's pixels."""
-        found = defaultdict(list)
-        for known in self.follower.known.by_key.values():
-            for match in filter(None, map(SLICE_SIGN.fullmatch, known.signs)):
-                found[match[1]].append((int(match[2]), int(match[3])))
-        return found
+    def _known_slices(self, pixels: str, width: int) -> list[Part]:
+        """Those that earlier builds cut from the strip with these pixels."""
+        found = (SLICE_SIGN.fullmatch(known.pixels) for known in self.follower.known.matching([pixels]))
+        return [Part("slice", (0, int(match[1]), width, int(match[2]))) for match in found if match]
 
 
 def _draft(scan: Scan, part: Part, marks: Marks) -> Page:

@@ -46,8 +46,10 @@ OTHER_PANELS = "other panels were detected"
 def _cause(page: Page, entry: Entry, moved: list[moves.Move]) -> str:
     if entry.fingerprint == page.fingerprint:
         return OTHER_PANELS
-    is_same_picture = any(move.new == (page.id, entry.fingerprint) for move in moved)
-    return "the source's annotations differ" if is_same_picture else "the picture differs"
+    move = next((move for move in moved if move.new == (page.id, entry.fingerprint)), None)
+    if move is None:
+        return "the picture differs"
+    return "the source's annotations differ" if move.same_cut else "the image is cut into other pages"
 
 
 def _note(what: str, cause: str, pages: list[str]) -> str:

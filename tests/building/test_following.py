@@ -284,3 +284,14 @@ def test_own_pages_of_format_1_outlast_new_names_tags_ocr_and_a_new_detector_at_
     read_text((here / "own/B").rename(here / "own/C"))
     report = build("own")
     assert (work(), [book.split for book in report.books]) == (before, ["test", "train"])
+
+
+def test_an_exclusion_of_format_1_holds_when_the_first_build_cuts_its_spread_otherwise(here, new_release):
+    shutil.unpack_archive(Path(__file__).parents[1] / "stored" / "format-1-own-pages.zip", here)
+    link()
+    correct(next(page for page in built() if page.side != "whole"), Exclusion(excluded=True))
+    new_release(is_one_picture=lambda grey: True)
+    renumber(here / "own/A")
+    report = build("own", detect_again=True, ocr=False)
+    assert [page.file for page in built() if page.book == "A"] == ["2.jpg"]
+    assert "Stale, because the image is cut into other pages" in str(report)

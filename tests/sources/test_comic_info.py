@@ -4,6 +4,8 @@ import pytest
 
 from manga109story import build
 from manga109story.sources.discover import discover
+from manga109story.workspace import corrections
+from manga109story.workspace.folder import Workspace
 from tests.containers import jpeg, write_files, write_zip
 from tests.handmade import assert_adds_up, built, write_set
 
@@ -32,6 +34,19 @@ def test_the_direction_is_the_files_until_the_user_gives_one(here):
     assert [direction("YesAndRightToLeft", left_to_right=True), direction("YesAndRightToLeft")] == ["ltr", "ltr"]
 
 
+@pytest.mark.parametrize(
+    ("change", "direction"), [(corrections.Approval(), "rtl"), (corrections.Exclusion(excluded=False), "ltr")]
+)
+def test_a_book_of_format_1_keeps_a_direction_that_was_approved(here, change, direction):
+    write_files("book", {"1.jpg": jpeg(1)})
+    build("book", ocr=False)
+    corrections.add(workspace := Workspace.open(), built()[0], change)
+    (workspace.root / "choices.json").unlink()
+    write_files("book", {"ComicInfo.xml": info("No")})
+    build("book", ocr=False)
+    assert built()[0].direction == direction
+
+
 def test_covers_advertisements_and_deleted_pages_give_no_row_and_are_counted(here):
     write_zip("book.cbz", {f"book/{name}": page for name, page in PAGES.items()} | {"ComicInfo.xml": info(types=TYPES)})
     account = build("book.cbz", ocr=False).account
@@ -50,7 +65,7 @@ def test_a_captioned_cover_keeps_its_row_and_the_build_says_so(here):
     report = build("book")
     assert [row.file for row in built()] == ["1.jpg", "2.jpg", "10.jpg"]
     assert built("mine")[0].story == "mine"
-    assert "book/1.jpg (cover) keeps its row" in str(report)
+    assert "book/1.jpg (cover) is captioned or corrected, so it keeps its row" in str(report)
     assert_adds_up(report.account)
 
 

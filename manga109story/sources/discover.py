@@ -14,6 +14,7 @@ from manga109story.storage.images import is_image
 
 UNREAD = (".heic", ".jxl", ".psd", *CONTAINERS)
 WHAT_TO_NAME = "Name Manga109's zip or folder, a folder of images, a comic archive, a PDF or an EPUB."
+IF_A_BOOK = "If it is another book, name it as a source."
 IF_A_PAGE = "If it is a page, move it into its book's folder."
 
 
@@ -73,9 +74,8 @@ class _Finder:
         for name, inside in (folders(tree) if is_shelf else {title: tree}).items():
             self._add_book(name, inside, tree.get(name + mokuro.SUFFIX) if is_shelf else ocr)
         for name in sorted(tree):
-            stem, suffix = split_suffix(name)
-            if suffix in CONTAINERS:
-                self._add_found(title, name, tree[name], tree.get(stem + mokuro.SUFFIX))
+            if split_suffix(name)[1] in CONTAINERS:
+                self._add_found(title, name, tree, among_pages=not is_shelf or "/" in name)
             elif is_shelf and "/" not in name and is_image(name):
                 self.found.notes.append(f"{title}/{name} lies beside books, and was not read. {IF_A_PAGE}")
             else:
@@ -98,17 +98,23 @@ class _Finder:
         if any(map(is_image, tree)):
             self.found.books.append(own.own_book(title, tree, ocr))
 
-    def _add_found(self, where: str, name: str, file: File, ocr: File | None) -> None:
+    def _add_found(self, where: str, name: str, tree: Tree, *, among_pages: bool) -> None:
         """A zip in a folder is meant as a book. A PDF or the like may be anything, so it never fails the build."""
         (stem, suffix), books = split_suffix(name), self.found.books
         before = len(books)
         try:
-            self.add_container(stem, Path(file.path), ocr)
+            self.add_container(stem, Path(tree[name].path), tree.get(stem + mokuro.SUFFIX))
         except Damaged as cause:
             if suffix in ZIPS:
                 self.found.failures.append(f"{name}: {cause}. It was skipped.")
             else:
                 self.found.notes.append(f"{where}/{name} was not read: {cause}.")
+        pages = sum(book.images for book in books[before:])
+        if among_pages and suffix not in ZIPS and twins.repeats_pages_beside(name, pages, tree):
+            del books[before:]
+            self.found.notes.append(
+                f"{where}/{name} was not read, since it seems to repeat the pages beside it. {IF_A_BOOK}"
+            )
         books[before:] = [replace(book, gives_way=suffix not in ZIPS) for book in books[before:]]
 
     def _note_unread(self, where: str, name: str) -> None:

@@ -17,6 +17,7 @@ from manga109story.storage.files import digest
 from manga109story.storage.images import is_image
 
 LICENCE = "own"
+WITHOUT_TEXTS = Origins(panels="detected", texts=None)
 DIGITS, POWERS = "〇一二三四五六七八九", {"十": 10, "百": 100}
 KANJI_NUMBER = re.compile(f"[{DIGITS}{''.join(POWERS)}]+(?=[話章巻回部])")
 
@@ -53,8 +54,10 @@ def _read(title: str, images: Tree, ocrs: Tree, infos: Tree, spine: Spine | None
     for scan in scans:
         first, *later = tiff.pages(scan.file, scan.image).items()
         contents.scans.append(replace(scan, image=first[1]))
-        without_ocr = replace(scan, marks=Marks(), origins=Origins(panels="detected"), left_out=None) if later else scan
-        contents.scans += [replace(without_ocr, file=name, image=file) for name, file in later]
+        contents.scans += [
+            replace(scan, file=name, image=file, marks=Marks(), origins=WITHOUT_TEXTS, left_out=None)
+            for name, file in later
+        ]
     return contents
 
 

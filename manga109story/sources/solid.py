@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from manga109story.errors import Damaged
-from manga109story.sources.tree import File, Tree, from_members, kept_open, on_disk, stored_names
+from manga109story.sources.tree import LOCKED, File, Tree, from_members, kept_open, on_disk, stored_names
 from manga109story.storage.files import MEGABYTE
 from manga109story.storage.images import MAX_BYTES
 
@@ -22,7 +22,6 @@ BATCH = 64 * MEGABYTE  # `rars` returns the files that it is asked for all at on
 SOLID_BATCHES = 8  # For each batch, a solid RAR is read from its start.
 MAX_RAR = 4096 * MEGABYTE  # `rars` holds the whole file, twice over as it opens. A volume has a few hundred MB.
 MAX_DICTIONARY = 1024 * MEGABYTE  # WinRAR's default is 32 MB.
-LOCKED = "it needs a password. Unpack it first"
 
 _unpacking = threading.Lock()
 
@@ -140,7 +139,8 @@ def _seven_zip(path: Path | str) -> Iterator[Iterator[Any]]:
         with Path(path).open("rb") as file, libarchive.fd_reader(file.fileno(), "7zip", "none") as archive:
             yield (entry for entry in archive if entry.isreg)
     except libarchive.ArchiveError as error:
-        raise Damaged(LOCKED if "encrypted" in str(error.msg) else f"the 7z is damaged ({error.msg})") from None
+        cause = str(error.msg or "it may be cut short")
+        raise Damaged(LOCKED if "encrypted" in cause else f"the 7z is damaged ({cause})") from None
 
 
 def _seven_zip_members(path: Path | str) -> Iterator[tuple[str, int]]:

@@ -59,7 +59,11 @@ def _read(file: File, frame: int, _size: int) -> bytes:
 
 def _at(file: File, frame: int) -> TiffImagePlugin.TiffImageFile:
     image = _opened(_Tiff(file.path, file.stamp, file))
-    image.seek(frame)
+    try:
+        image.seek(frame)
+    except Exception:
+        image.seek(0)  # Or Pillow counts the seek as done, and gives the page before it next time.
+        raise
     if frame >= MAX_PAGES:
         raise Damaged(f"it is past the limit of {MAX_PAGES:,} pages")
     return image

@@ -34,6 +34,7 @@ SYSTEM_FILES = {
 MAX_DEPTH = 32  # Of folders. Manga109 has three.
 MAX_EXPANSION = 200  # JPEGs hardly shrink in a zip, bitmaps of line art to a thirtieth, and zeros to a thousandth.
 SMALL_ARCHIVE = 1024 * MEGABYTE  # Any archive may expand to this.
+LOCKED = "it needs a password. Unpack it first"
 MAX_PAGES = 10_000  # Of a PDF, an EPUB or a TIFF.
 OPEN_FILES = 4  # Of each kind. An open one can hold a whole book, and books are started one after another.
 

@@ -11,6 +11,7 @@ from manga109story.storage.files import slug
 from manga109story.storage.images import is_image
 
 RENAME = "If it is another book, rename it."
+SAME_LENGTH = 0.1  # Two forms of one book may differ by this share of their pages, such as by a cover.
 
 
 def without_twins(tree: Tree) -> tuple[Tree, list[str]]:
@@ -42,6 +43,13 @@ def one_for_each_title(found: Found) -> None:
             kept.append(book)
             taken.add(slug(book.title).lower())
     found.books = kept
+
+
+def repeats_pages_beside(name: str, pages: int, tree: Tree) -> bool:
+    """Whether a file has about as many pages as there are images beside it. Shops often ship a book in both forms."""
+    folder = name.rpartition("/")[0]
+    beside = sum(is_image(other) for other in tree if other.rpartition("/")[0] == folder)
+    return beside > 1 and abs(pages - beside) <= SAME_LENGTH * beside
 
 
 def _preference(name: str) -> int:

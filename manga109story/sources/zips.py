@@ -9,10 +9,10 @@ from functools import partial
 from pathlib import Path
 
 from manga109story.errors import Damaged
-from manga109story.sources.tree import File, Tree, from_members, kept_open, on_disk, stored_names
+from manga109story.sources.tree import LOCKED, File, Tree, from_members, kept_open, on_disk, stored_names
 
 READ_STEP = 64  # Bytes. This much bzip2 can expand to some 90 MB.
-UTF8_NAME = 0x800  # The flag of a member whose name says that it is UTF-8.
+ENCRYPTED, UTF8_NAME = 0x1, 0x800  # A member's flags.
 FAULTS = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
 
@@ -22,6 +22,8 @@ def list_zip(path: Path | str) -> Tree:
         members = _opened(path, stamp).infolist()
     except FAULTS as error:
         raise Damaged(f"it is not a zip, or not a whole one ({error})") from None
+    if {member.flag_bits & ENCRYPTED for member in members if member.file_size} == {ENCRYPTED}:
+        raise Damaged(LOCKED)
     unflagged = [member.orig_filename.encode("cp437") for member in members if not member.flag_bits & UTF8_NAME]
     decoded = iter(stored_names(unflagged))
     names = [member.orig_filename if member.flag_bits & UTF8_NAME else next(decoded) for member in members]

@@ -200,6 +200,40 @@ def test_a_tiff_that_is_cut_short_keeps_its_whole_pages():
         last.image.read(MAX_BYTES)
 
 
+@pytest.mark.filterwarnings("ignore:Corrupt EXIF")
+def test_a_tiffs_lost_page_is_no_copy_of_the_one_before():
+    save_tiff("a.tif", [picture(0), picture(1)], compression="tiff_lzw")
+    Path("a.tif").write_bytes(Path("a.tif").read_bytes()[:-2000])
+    report = build("a.tif", ocr=False)
+    assert [page.file for page in built()] == ["a.tif"]
+    assert "a.tif#2: the image is damaged" in report.failures[0]
+
+
+def test_no_page_of_a_tiff_claims_texts_without_ocr():
+    save_tiff("a.tif", [picture(0), picture(1)])
+    build("a.tif", ocr=False)
+    assert [page.origins.texts for page in built()] == [None, None]
+
+
+def test_a_zip_with_a_password_is_refused_as_a_whole():
+    import libarchive
+
+    with libarchive.file_writer("a.cbz", "zip", options="encryption=zipcrypt", passphrase="x") as archive:
+        archive.add_file_from_memory("1.jpg", len(PAGES[0]), PAGES[0])
+    with pytest.raises(Manga109StoryError, match=r"a\.cbz: it needs a password"):
+        discover("a.cbz")
+
+
+@pytest.mark.parametrize("source", ["shelf", "shelf/book"])
+def test_a_pdf_of_the_pages_beside_it_is_no_second_book(source):
+    write_files("shelf/book", {f"{number}.jpg": page for number, page in enumerate(PAGES)})
+    write_pdf("shelf/book/for print.pdf", PAGES)
+    write_pdf("shelf/book/extra.pdf", PAGES[:1])
+    found = discover(source)
+    assert [book.images for book in found.books] == [3, 1]
+    assert "for print.pdf was not read" in found.notes[0]
+
+
 def test_shift_jis_names_in_a_zip_are_read_and_ordered():
     names = ["第一話/表紙.jpg", "第二話/1.jpg", "第三話/ソ.jpg", "第四話/1.jpg"]
     stand_ins = {letter * len(name.encode("cp932")): name for letter, name in zip("zyxw", names, strict=True)}

@@ -1,5 +1,6 @@
 """Making captions and corrections follow their pictures from one build to the next. See docs/formats.md."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -76,10 +77,14 @@ class Follower:
             self.known.add(list(self._with_former_names(book, present, unchanged)))
         for group in copies:
             self._share(set[Key]().union(*(keys[title] for title in group)))
+        by_book: defaultdict[str, list[Move]] = defaultdict(list)
+        for page in (self.known.by_key[key] for key in sorted(present)):
+            for move in (_move(self.known.by_key[key], page) for key in page.former):
+                by_book[page.key.book].append(move)
+                if move.old.book != page.key.book and move.old not in present:
+                    by_book[move.old.book].append(move)  # Or a book with that title would take its entries for stale.
         for book in books:
-            pages = [self.known.by_key[key] for key in sorted(keys[book.title])]
-            found = [_move(self.known.by_key[key], page) for page in pages for key in page.former]
-            moves.save(workspace, book.records, found)
+            moves.save(workspace, book.records, by_book[files.slug(book.title)])
         files.write(workspace.root / FOLLOWED, _work_stamp(workspace))
 
     def _with_former_names(self, book: Book, present: set[Key], unchanged: set[Key]) -> Iterator[Known]:

@@ -1,7 +1,7 @@
 """Reading captions and corrections under a page's present name, whatever it was called when they were stored.
 
 A journal's entry names its page by id and fingerprint, and is never rewritten. When `build` finds a known picture under
-another name, it leaves a move beside the book's records.
+another name, it leaves a move beside the book's records, and beside those of any book that has its old title.
 """
 
 import heapq
@@ -105,7 +105,7 @@ def entries(workspace: Workspace, book: Book, folder: Path, kind: type[Kind]) ->
             is_present = entry.page in present and present[entry.page].fingerprint == entry.fingerprint
             if file == own and (is_present or not found):
                 yield entry
-            yield from map(entry.moved, found)
+            yield from (entry.moved(move) for move in found if move.new.book == own.stem)
 
     found: dict[str, list[Kind]] = {}
     for entry in heapq.merge(*map(moved, (*former, own)), key=lambda entry: entry.time):

@@ -152,6 +152,18 @@ def test_a_page_that_only_looks_alike_shares_nothing_and_the_build_says_what_is_
     assert "no longer in its book: the captions or corrections on 1 page(s) (Book--4--whole)" in report
 
 
+def test_nothing_is_stale_after_two_books_swap_titles(folder, draw_book):
+    other = draw_book("shelf/Other", seed=1)
+    build("shelf")
+    before, parked = work(), folder.rename("parked")
+    other.rename(folder)
+    parked.rename(other)
+    assert "Stale" not in str(build("shelf"))
+    assert work() == before
+    for page in built()[:3]:
+        assert (page.book, page.id in corrections.stored(Workspace.open(), "Book")) == ("Book", False)
+
+
 def test_of_two_equal_pages_the_excluded_one_alone_stays_out(draw_book):
     folder = draw_book("Book", pages=2)
     shutil.copy(folder / "1.jpg", folder / "3.jpg")

@@ -37,7 +37,7 @@ class _Piece(NamedTuple):
 
 def divide(page: np.ndarray, marks: np.ndarray) -> Division:
     division = Division([], [])
-    pending = [_Piece(part_of((0, 0, *page.shape[::-1])), marks, find_edges(page))]
+    pending = [_Piece(part_of((0, 0, page.shape[1], page.shape[0])), marks, find_edges(page))]
     while pending:
         untrimmed, marks, edges = pending.pop()
         part = _trimmed(untrimmed, marks)

@@ -78,4 +78,5 @@ def shown_along(page: np.ndarray, side: Points, reach: int) -> np.ndarray:
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     strip = cv2.warpAffine(page, to_page, (round(length), 2 * reach + 1), flags=flags, borderMode=cv2.BORDER_REPLICATE)
     steps = np.vstack([cv2.subtract(strip[2:], strip[:-2]), cv2.subtract(strip[:-2], strip[2:])]) > CONTRAST
-    return cv2.morphologyEx(steps.view(np.uint8), cv2.MORPH_OPEN, np.ones((1, RUN), np.uint8)).any(axis=0)
+    runs = cv2.morphologyEx(steps.view(np.uint8), cv2.MORPH_OPEN, np.ones((1, RUN), np.uint8))
+    return runs.max(axis=0) > 0

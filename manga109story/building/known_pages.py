@@ -140,7 +140,7 @@ def pages_of(workspace: Workspace, records: str) -> Iterator[Known]:
     signs, seen = pictures.read(workspace, records), Counter[str]()
     for page in readable(workspace, records):
         pixels = signs[page.id].pixels if signs else stored_pixels(workspace, page)
-        views = caption_sets._view(page, with_texts=True), caption_sets.view(page)
+        views = caption_sets.first_format_view(page), caption_sets.view(page)
         detected = page.origins.panels == "detected"
         yield Known(
             key=Key(page.id, page.fingerprint),

@@ -16,7 +16,7 @@ def stale_notes(workspace: Workspace, books: list[Book], last_build: list[Book],
     stale: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     present: set[str] = set()
     for book in books:
-        moved = list(moves.read(workspace, book).values())
+        moved = moves.read(workspace, book)
         corrected = corrections.stored(workspace, book)
         captioned = {
             each.name: caption_sets.stored(workspace, each.name, book) for each in caption_sets.model_sets(workspace)

@@ -31,9 +31,8 @@ def path(workspace: Workspace, name: str, title: str) -> Path:
     return caption_sets.folder(workspace, name) / FOLDER / f"{files.slug(title)}.jsonl"
 
 
-def unsettled(workspace: Workspace, name: str, book: Book | str) -> dict[str, list[Attempt]]:
+def unsettled(workspace: Workspace, name: str, book: Book) -> dict[str, list[Attempt]]:
     """The attempts at each page of a book since its latest caption, oldest first."""
-    book = moves.as_book(workspace, book)
     tried = moves.entries(workspace, book, caption_sets.folder(workspace, name) / FOLDER, Attempt)
     captions = caption_sets.stored(workspace, name, book) if tried else {}
     found: dict[str, list[Attempt]] = {}

@@ -76,7 +76,7 @@ def undeleted(workspace: Workspace, name: str, base_url: str) -> list[OpenBatch]
 
 def with_new_names(workspace: Workspace, book: Book, tickets: dict[moves.Key, Ticket]) -> Mapping[moves.Key, Ticket]:
     """The tickets, also under the keys that a later build gave to their pages in this book."""
-    moved = moves.read(workspace, book).values() if tickets else ()
+    moved = moves.read(workspace, book) if tickets else []
     return ChainMap({move.new: tickets[move.old] for move in moved if move.old in tickets}, tickets)
 
 

@@ -190,5 +190,5 @@ def _ranked(workspace: Workspace, sets: dict[str, tuple[Page, ...]]) -> dict[str
 
 def _as_written(workspace: Workspace, book: Book, pages: list[Page], name: str) -> list[Page]:
     """A set's rows without people's edits, so that only the model's text is scored."""
-    stored = caption_sets.stored(workspace, name, book.title)
+    stored = caption_sets.stored(workspace, name, book)
     return [rows.captioned(page, caption) for page in pages if (caption := rows.caption_of(page, name, stored))]

@@ -44,8 +44,8 @@ class Restorer:
         for book in space.books():
             signs = pictures.read(space, book.records)
             salts = {page: {each.bare} for page, each in signs.items()}
-            for move in moves.read(space, book).values():
-                if move.old.fingerprint != move.new.fingerprint:
+            for move in moves.read(space, book):
+                if move.new.page in salts and move.old.fingerprint != move.new.fingerprint:
                     salts[move.new.page].add(move.old.fingerprint)
             records = space.records(book)
             by_picture = pack_format.pictures_of(records, signs)

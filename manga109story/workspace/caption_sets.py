@@ -77,7 +77,11 @@ def view(page: Page) -> str:
 
 def is_view_of(seen: str, page: Page) -> bool:
     """Whether a stored `view` is the page's. In format 1 it also depended on how many texts OCR had found."""
-    return seen == view(page) or seen == _view(page, with_texts=True)
+    return seen == view(page) or seen == first_format_view(page)
+
+
+def first_format_view(page: Page) -> str:
+    return _view(page, with_texts=True)
 
 
 def _view(page: Page, with_texts: bool) -> str:
@@ -153,9 +157,8 @@ def add(workspace: Workspace, name: str, title: str, *captions: Caption) -> None
     journal.append(journal_path(workspace, name, title), *map(moves.timed, captions))
 
 
-def stored(workspace: Workspace, name: str, book: Book | str) -> dict[str, list[Caption]]:
+def stored(workspace: Workspace, name: str, book: Book) -> dict[str, list[Caption]]:
     """Every caption ever stored for a book's pages, by page id, oldest first."""
-    book = moves.as_book(workspace, book)
     found = moves.entries(workspace, book, folder(workspace, name) / BOOKS, Caption)
     if not any(caption.names for captions in found.values() for caption in captions):
         return found

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import Field, StringConstraints
 
@@ -76,6 +76,10 @@ class Correction(moves.Entry):
     """The caption sets that there were. An edit leaves the others among them alone, and carries over to new ones."""
     change: Change
 
+    def moved(self, move: moves.Move) -> Self:
+        follows_picture = move.same_cut or isinstance(self.change, Exclusion)
+        return super().moved(move).model_copy(update={"image": move.image if follows_picture else self.image})
+
 
 @dataclass(frozen=True)
 class History:
@@ -112,9 +116,9 @@ def path(workspace: Workspace, title: str) -> Path:
     return workspace.root / FOLDER / f"{files.slug(title)}.jsonl"
 
 
-def stored(workspace: Workspace, book: Book | str) -> dict[str, list[Correction]]:
+def stored(workspace: Workspace, book: Book) -> dict[str, list[Correction]]:
     """Every correction ever made on a book's pages, by page id, oldest first."""
-    return moves.entries(workspace, moves.as_book(workspace, book), workspace.root / FOLDER, Correction)
+    return moves.entries(workspace, book, workspace.root / FOLDER, Correction)
 
 
 def history(record: Page, corrections: dict[str, list[Correction]]) -> History:

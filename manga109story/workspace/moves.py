@@ -54,8 +54,6 @@ class Entry(Record):
         changes = move.new._asdict()
         if move.views and getattr(self, "view", None) == move.views[0]:
             changes["view"] = move.views[1]
-        if hasattr(self, "image") and (move.same_cut or getattr(self, "change").kind == "exclusion"):  # noqa: B009
-            changes["image"] = move.image
         return self.model_copy(update=changes)
 
 
@@ -78,24 +76,23 @@ def save(workspace: Workspace, records: str, moves: list[Move]) -> None:
         path(workspace, records).unlink(missing_ok=True)
 
 
-def read(workspace: Workspace, book: Book) -> dict[int, Move]:
+def read(workspace: Workspace, book: Book) -> list[Move]:
     file = path(workspace, book.records)
-    return dict(enumerate(MOVES.validate_json(file.read_bytes()))) if file.exists() else {}
+    return MOVES.validate_json(file.read_bytes()) if file.exists() else []
 
 
-def journals(folder: Path, book: Book, moves: dict[int, Move]) -> list[Path]:
+def journals(folder: Path, book: Book, moves: list[Move]) -> list[Path]:
     """The journals in a folder that may hold a book's entries. Its own comes last."""
     own = files.slug(book.title)
-    return [folder / f"{slug}.jsonl" for slug in (*sorted({move.old.book for move in moves.values()} - {own}), own)]
+    return [folder / f"{slug}.jsonl" for slug in (*sorted({move.old.book for move in moves} - {own}), own)]
 
 
 def entries(workspace: Workspace, book: Book, folder: Path, kind: type[Kind]) -> dict[str, list[Kind]]:
     """A book's entries in a folder of journals, by their pages' present ids, oldest first."""
     moves = read(workspace, book)
     *former, own = journals(folder, book, moves)
-
     targets: dict[Key, list[Move]] = {}
-    for move in moves.values():
+    for move in moves:
         targets.setdefault(move.old, []).append(move)
     present = pictures.read(workspace, book.records) if moves else {}
 
@@ -111,10 +108,3 @@ def entries(workspace: Workspace, book: Book, folder: Path, kind: type[Kind]) ->
     for entry in heapq.merge(*map(moved, (*former, own)), key=lambda entry: entry.time):
         found.setdefault(entry.page, []).append(entry)
     return found
-
-
-def as_book(workspace: Workspace, book: Book | str) -> Book:
-    if isinstance(book, Book):
-        return book
-    unbuilt = Book(title=book, split="train", records="records/none", pages=0, licence="")
-    return next((each for each in workspace.books() if each.title == book), unbuilt)

@@ -93,7 +93,7 @@ def captioned(page: Page, caption: Caption, *, derived: bool = False) -> Page:
             "story": caption.story,
             "captioner": caption.captioner,
             "flags": caption.flags,
-            "needs_review": not caption_sets.is_view_of(caption.view, page),
+            "needs_review": not derived and not caption_sets.is_view_of(caption.view, page),
             "origins": page.origins.model_copy(update={"captions": "derived" if derived else "model"}),
         }
     )

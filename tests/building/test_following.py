@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from manga109story import build, clean, link, unpack
+from manga109story import build, clean, link, pack, unpack
 from manga109story.annotate import panels
 from manga109story.building import book, results
 from manga109story.building.known_pages import JOURNAL
@@ -161,7 +161,10 @@ def test_nothing_is_stale_after_two_books_swap_titles(folder, draw_book):
     assert "Stale" not in str(build("shelf"))
     assert work() == before
     for page in built()[:3]:
-        assert (page.book, page.id in corrections.stored(Workspace.open(), "Book")) == ("Book", False)
+        assert (page.book, page.id in corrections.stored(Workspace.open(), Workspace.open().books()[0])) == (
+            "Book",
+            False,
+        )
 
 
 def test_of_two_equal_pages_the_excluded_one_alone_stays_out(draw_book):
@@ -307,3 +310,13 @@ def test_an_exclusion_of_format_1_holds_when_the_first_build_cuts_its_spread_oth
     report = build("own", detect_again=True, ocr=False)
     assert [page.file for page in built() if page.book == "A"] == ["2.jpg"]
     assert "Stale, because the image is cut into other pages" in str(report)
+
+
+def test_a_pack_unpacks_after_two_books_swapped_titles_and_were_tagged(draw_book, here):
+    build(draw_book("A", "A"), draw_book("B", "B"))
+    write_set("mine")
+    pack("mine", "mine.pack")
+    for old, new in ("AX", "BA", "XB"):
+        comment((here / old).rename(here / new))
+    build()
+    assert unpack("mine.pack", name="again").restored == 6

@@ -102,7 +102,7 @@ def test_other_origins_can_neither_read_nor_write(server, workspace, built):
         for path, body in (("/api/books", None), (f"/{built[0].image}", None), ("/api/correct", sent)):
             assert ask(server, path, body, **headers)[0] == 403
     assert ask(server, "/api/correct", sent, Content_Type="text/plain")[0] == 400
-    assert corrections.stored(workspace, built[0].book) == {}
+    assert corrections.stored(workspace, workspace.books()[0]) == {}
     assert ask(server, "/api/books", Host="localhost:9999", Origin="http://localhost:9999")[0] == 200
 
 

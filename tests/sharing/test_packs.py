@@ -158,7 +158,7 @@ def test_a_rerun_adds_only_what_was_missing(mine, full_pack):
     for _ in range(2):
         assert unpack(full_pack, workspace="theirs").published.default == "m"
     assert every_row(theirs) == every_row(mine)
-    assert [len(each) for each in caption_sets.stored(theirs, "m", "A").values()] == [1, 1]
+    assert [len(each) for each in caption_sets.stored(theirs, "m", theirs.books()[0]).values()] == [1, 1]
 
 
 @pytest.mark.parametrize("page", [FIRST, made_up.page("A-3")])
@@ -230,11 +230,11 @@ def test_pack_fills_an_empty_file(full_pack):
 
 def test_an_unpack_that_was_cut_off_within_a_book_is_finished_by_the_next(mine, theirs, full_pack):
     unpack(full_pack, workspace="theirs")
-    cut = caption_sets.journal_path(theirs, "m", "A")
+    cut = caption_sets.journal_path(theirs, "m", theirs.books()[0])
     cut.write_bytes(cut.read_bytes()[:-30])
     unpack(full_pack, workspace="theirs")
     assert every_row(theirs) == every_row(mine)
-    assert [len(each) for each in caption_sets.stored(theirs, "m", "A").values()] == [1, 1]
+    assert [len(each) for each in caption_sets.stored(theirs, "m", theirs.books()[0]).values()] == [1, 1]
 
 
 @pytest.mark.parametrize(("lines", "origin"), [([], None), ([], "annotated"), (["Run!"], "detected")])

@@ -136,7 +136,7 @@ def test_corrections_wait_while_the_source_is_another(release):
     assert ids(first(workspace)) == ids(built)
     assert first(workspace, "annotations").story != "Mine."
     corrections.add(workspace, first(workspace), Undo())
-    assert corrections.history(first(workspace), corrections.stored(workspace, built.book)).stale
+    assert corrections.history(first(workspace), corrections.stored(workspace, workspace.books()[0])).stale
     path.write_bytes(original)
     manga109story.build(release)
     assert ids(first(workspace)) == ids(built)[::-1]
@@ -148,7 +148,7 @@ def test_new_annotations_of_the_same_picture_keep_exclusions_and_boxes_drawn_ove
     changes = [layout(built.panels[:1]), Exclusion(excluded=True), Edit(captions="annotations", panel=None, text="x")]
     for change in changes:
         corrections.add(workspace, built, change)
-    stored = corrections.stored(workspace, built.book)
+    stored = corrections.stored(workspace, workspace.books()[0])
     for origin, expected in (("detected", changes[:2]), ("annotated", changes[1:2])):
         update = {"fingerprint": "new", "origins": built.origins.model_copy(update={"panels": origin})}
         past = corrections.history(built.model_copy(update=update), stored)
@@ -169,4 +169,4 @@ def test_new_annotations_of_the_same_picture_keep_exclusions_and_boxes_drawn_ove
 def test_an_impossible_change_is_refused_and_not_stored(workspace, change, message):
     with pytest.raises(UsageError, match=message):
         corrections.add(workspace, first(workspace), change)
-    assert corrections.stored(workspace, first(workspace).book) == {}
+    assert corrections.stored(workspace, workspace.books()[0]) == {}

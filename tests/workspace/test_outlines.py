@@ -17,7 +17,7 @@ def record(workspace):
 
 def after(workspace, record, change, pixels=True):
     corrections.add(workspace, record, change)
-    past = corrections.history(record, corrections.stored(workspace, record.book))
+    past = corrections.history(record, corrections.stored(workspace, workspace.books()[0]))
     return corrections.applied(record, past, workspace if pixels else None)
 
 

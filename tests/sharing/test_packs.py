@@ -230,7 +230,7 @@ def test_pack_fills_an_empty_file(full_pack):
 
 def test_an_unpack_that_was_cut_off_within_a_book_is_finished_by_the_next(mine, theirs, full_pack):
     unpack(full_pack, workspace="theirs")
-    cut = caption_sets.journal_path(theirs, "m", theirs.books()[0])
+    cut = caption_sets.journal_path(theirs, "m", "A")
     cut.write_bytes(cut.read_bytes()[:-30])
     unpack(full_pack, workspace="theirs")
     assert every_row(theirs) == every_row(mine)

@@ -3,9 +3,12 @@
 Each file is whole in itself and replaced atomically, so no crash can leave halves of two different steps.
 """
 
+import copy
 import re
 import shutil
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -34,6 +37,25 @@ class State:
     step: int = 0
     pages: set[tuple[str, str]] = field(default_factory=set)
     """The book and signs of each page that was trained on since the start or the resume."""
+
+    @contextmanager
+    def averaged(self) -> Iterator[Transformer]:
+        """The averaged model, uncompiled, in the raw weights' memory. A small GPU has no room for both."""
+        plain = copy.copy(self.model)
+        plain.compiled, plain.recompute = None, False
+        self._exchange()
+        try:
+            yield plain
+        finally:
+            self._exchange()
+
+    @torch.no_grad()
+    def _exchange(self) -> None:
+        tensors = ([*each.parameters(), *each.buffers()] for each in (self.model, self.average))
+        for raw, average in zip(*tensors, strict=True):
+            kept = raw.clone()
+            raw.copy_(average)
+            average.copy_(kept)
 
 
 def write(path: Path, header: Header, tensors: dict[str, Tensor]) -> None:

@@ -13,7 +13,7 @@ from manga109story.errors import Manga109StoryError
 from manga109story.schema import Page
 from manga109story.shard_format import ShardManifest
 from manga109story.shard_format.index import Outline
-from manga109story.shard_format.reader import decoded, joined
+from manga109story.shard_format.reader import decoded, joined, scripts_of
 from manga109story.shard_format.stream import Listed, Order, balanced, within
 from manga109story.stories.layouts import WHOLE_PAGE, Fractions, to_fractions
 from reference_model.conditions import Values, chosen
@@ -38,8 +38,7 @@ class Example(NamedTuple):
 
 
 def scripts_for(page: Page | Outline, config: Config) -> list[str]:
-    scripts = [panel.caption or "" for panel in page.panels]
-    return [joined(scripts)] if config.draws_whole_page else scripts
+    return [joined(scripts_of(page))] if config.draws_whole_page else scripts_of(page)
 
 
 def boxes_for(page: Page | Outline, config: Config) -> list[Fractions]:

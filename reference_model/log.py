@@ -66,10 +66,9 @@ class Log:
         if self.saver:
             self.saver.save(state, wait=last)
         if review:
-            home = state.average.places.device
-            self.add_validation(state.average.to(self.encoders.device), state.step)
-            self.add_page(state.average, state.step)
-            state.average.to(home)
+            with state.averaged() as model:
+                self.add_validation(model, state.step)
+                self.add_page(model, state.step)
 
     @torch.no_grad()
     def add_validation(self, model: nn.Module, step: int) -> None:

@@ -76,7 +76,7 @@ def set_up(stream: Stream, header: Header, run: Path, options: Options) -> Start
             _ = encoders.vae  # For the sample pages, which need it on encoded shards too.
         scripts = (script for page in stream.train.outlines() for script in scripts_for(page, config))
         say(*stream.manifest.encoding_notes if stream.manifest.encoding else encoders.notes(scripts, "caption"))
-    free = options.gpu_memory * memory.GIB if options.gpu_memory else _free_memory(device)
+    free = min(_free_memory(device), (options.gpu_memory or math.inf) * memory.GIB)
 
     model = initial_model(config, device, load=header.step == 0)
     if on_gpu if options.compile is None else options.compile:
@@ -119,7 +119,7 @@ def initial_model(config: Config, device: torch.device, load: bool = True) -> Tr
 
 def initial_state(model: Transformer, budget: memory.Budget) -> State:
     average = copy.deepcopy(model).requires_grad_(False).to("cpu" if budget.average_on_cpu else model.places.device)
-    average.compiled, average.recompute, model.recompute = None, False, budget.recompute
+    model.recompute = budget.recompute
     return State(model, average, optimizers(model, model.config))
 
 

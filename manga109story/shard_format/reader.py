@@ -122,7 +122,7 @@ def decoded(sample: dict[str, Any]) -> tuple[Page, Image.Image]:
     return Page.model_validate_json(sample["json"]), Image.open(io.BytesIO(sample["jpg"]))
 
 
-def scripts_of(page: Page) -> list[str]:
+def scripts_of(page: Page | index.Outline) -> list[str]:
     return [panel.caption or "" for panel in page.panels]
 
 

@@ -63,7 +63,7 @@ def train(
         workers: Threads that read pages.
         checkpoint_activations: Compute each block again in the backward pass, even if there is memory enough.
         compile: Use torch.compile on the blocks. By default a GPU does, and a CPU does not.
-        gpu_memory: Plan for this many GiB on each GPU, instead of all that is free.
+        gpu_memory: Plan for at most this many GiB on each GPU, instead of all that is free.
         log_with: Also send the log's numbers to these trackers of accelerate, such as wandb.
     """
     if min(save_every, accumulate) < 1 or min(workers, keep) < 0 or not (gpu_memory is None or gpu_memory > 0):

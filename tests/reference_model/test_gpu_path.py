@@ -105,6 +105,13 @@ def test_the_budget_takes_the_fastest_way_in_which_any_page_fits(preset, gib, re
     assert budget.tokens >= memory.page_tokens(PRESETS[preset], [WHOLE_PAGE] * 8)
 
 
+@pytest.mark.parametrize(("asked", "planned"), [(40, 30), (20, 20)])
+def test_no_more_memory_is_planned_for_than_the_encoders_left(asked, planned, shards, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(starting, "_free_memory", lambda _: 30 * memory.GIB)
+    train("tiny", shards=shards, run=tmp_path, gpu_memory=asked, **QUICK | {"steps": 0})
+    assert f"With {planned}.0 GiB free" in capsys.readouterr().err
+
+
 @given(st.lists(st.tuples(*[st.floats(0, 1)] * 4), min_size=1, max_size=8))
 def test_the_tokens_that_are_planned_for_are_those_that_the_model_gets(boxes):
     config = small("layout")

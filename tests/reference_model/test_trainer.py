@@ -16,7 +16,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.shard_format import read_manifest
-from reference_model import MangaDiffusion, checkpoint, generate, layers, publishing, runs, train, training
+from reference_model import MangaDiffusion, checkpoint, generate, layers, log, publishing, runs, train, training
 from reference_model.commands import run_generator
 from testbed.stand_ins import SMALL, save_latte
 
@@ -27,8 +27,8 @@ pytestmark = pytest.mark.usefixtures("here")
 
 
 def logged(run):
-    log = EventAccumulator(f"{run}/logs").Reload()
-    return {name: {each.step: each.value for each in log.Scalars(name)} for name in log.Tags()["scalars"]}
+    events = EventAccumulator(f"{run}/logs").Reload()
+    return {name: {each.step: each.value for each in events.Scalars(name)} for name in events.Tags()["scalars"]}
 
 
 def changed_splits(shards, **sources):
@@ -50,6 +50,24 @@ def test_the_validation_loss_falls_has_fixed_noise_and_leaves_training_as_it_was
     assert logged("run")["loss"] == logged("without")["loss"]
     assert set(logged("without")) == FIGURES
     assert all(value > 0 for values in logged("run").values() for value in values.values())
+
+
+def test_validation_runs_the_averaged_weights_in_the_memory_of_the_raw_ones(shards, monkeypatch):
+    places, seen, update = set(), [], training.update
+
+    def watched(state, config):
+        update(state, config)
+        places.update(weight.data_ptr() for weight in state.model.parameters())
+
+    def validate(_, model, step):
+        assert {weight.data_ptr() for weight in model.parameters()} == places and not model.recompute
+        seen.append({name: weight.clone() for name, weight in model.state_dict().items()})
+
+    monkeypatch.setattr(training, "update", watched)
+    monkeypatch.setattr(log.Log, "add_validation", validate)
+    train("tiny", shards=shards, run="run", steps=3, save_every=2, keep=2, checkpoint_activations=True, **QUICK)
+    saved = [load_file(path) for path in sorted(Path("run").glob("model-*"))]
+    torch.testing.assert_close(seen, saved, atol=0, rtol=0)
 
 
 def test_the_last_few_models_are_kept_by_step_and_draw(shards):

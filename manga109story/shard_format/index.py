@@ -41,8 +41,8 @@ class Entry(BaseModel):
 ENTRIES = TypeAdapter(list[Entry])
 
 
-def checksum(content: bytes | memoryview) -> str:
-    return xxhash.xxh3_128_hexdigest(content)
+def checksum(data: bytes | memoryview) -> str:
+    return xxhash.xxh3_128_hexdigest(data)
 
 
 def outline(row: bytes, jpeg: bytes) -> Outline:
@@ -66,13 +66,13 @@ def scan(file: IO[bytes]) -> list[Entry]:
     for key, group in groupby(members, lambda member: member.name.partition(".")[0]):
         sample = {member.name: member for member in group}
         first, *_, last = sample.values()
-        page = outline(_content(file, sample[f"{key}.json"]), _content(file, sample[f"{key}.jpg"]))
+        page = outline(content(file, sample[f"{key}.json"]), content(file, sample[f"{key}.jpg"]))
         end = last.offset_data + last.size + -last.size % tarfile.BLOCKSIZE
         entries.append(Entry(page=page, span=span_of(file, first.offset, end - first.offset)))
     return entries
 
 
-def _content(file: IO[bytes], member: tarfile.TarInfo) -> bytes:
+def content(file: IO[bytes], member: tarfile.TarInfo) -> bytes:
     file.seek(member.offset_data)
     return file.read(member.size)
 

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import shutil
+import tarfile
 import tempfile
 import threading
 import time
@@ -16,7 +17,7 @@ from typing import IO, Any
 from urllib.request import Request, urlopen
 
 from PIL import Image
-from webdataset.tariterators import group_by_keys, tar_file_iterator
+from webdataset.tariterators import group_by_keys
 
 from manga109story.errors import Manga109StoryError
 from manga109story.schema import Page, Split
@@ -43,8 +44,10 @@ class Tar:
 
     def sample(self, entry: index.Entry) -> dict[str, Any]:
         """A WebDataset sample, as bytes by extension."""
-        members = tar_file_iterator(io.BytesIO(self._read(entry.span)))
-        return next(group_by_keys(member | {"__url__": self.source} for member in members))
+        file = io.BytesIO(self._read(entry.span))
+        members = tarfile.TarFile(fileobj=file)  # WebDataset's iterator reads 10 kB at a time, which is slower.
+        found = ({"fname": each.name, "data": index.content(file, each), "__url__": self.source} for each in members)
+        return next(group_by_keys(found))
 
     def _read(self, span: Span) -> bytes:
         with self._explained():

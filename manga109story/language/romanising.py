@@ -7,7 +7,7 @@ from functools import cache
 
 from anyascii import anyascii
 
-from manga109story.language.japanese import JAPANESE, KANJI, words
+from manga109story.language.japanese import JAPANESE, words
 from manga109story.language.t5 import readable
 
 SIGNS = str.maketrans("<{}\\`~^", "(()/'- ")  # The ASCII that T5 lacks.
@@ -30,7 +30,7 @@ def english_name(name: str) -> str:
 def romanised(text: str) -> str:
     """Any text as T5 can read it. One that it can read already is returned as it is.
 
-    Names that sound alike, such as 陽子 and 洋子, stay apart: a run with kanji is followed by a number made from them.
+    Names that sound alike, such as 陽子 and 洋子 or ゆき and ユキ, stay apart: each run gets a number from its letters.
     This is for a text encoder's input. Do not store it, since `pack` cannot find romanised dialogue.
     """
     if readable(text):
@@ -73,4 +73,4 @@ def _capitalised(run: str) -> str:
 
 
 def _tag(run: str) -> str:
-    return str(zlib.crc32(run.encode()) % TAGS) if re.search(f"[{KANJI}]", run) else ""
+    return str(zlib.crc32(run.encode()) % TAGS)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +33,6 @@ class Job:
     """The run or the folder of pictures that is scored."""
     folder: Path
     manifest: ShardManifest
-    all_test_pages: list[Page]
     test: Pages
     """Those within the limit."""
     training: Pages
@@ -54,7 +53,7 @@ def plan(shards: Path | str, source: Path, out: Path | str | None = None, limit:
     test = _resized(islice(pages, limit))
     claim_folder(folder, files.as_text(source), len(test))
     training = _resized(islice(shard_reader.pages(shards, "train"), len(test)))
-    return Job(source, folder, manifest, [page for page, _ in chain(test, pages)], test, training)
+    return Job(source, folder, manifest, test, training)
 
 
 def in_one_process(job: str, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:

@@ -8,11 +8,14 @@ from pathlib import Path
 from manga109story.errors import Manga109StoryError
 from manga109story.schema import Page
 from manga109story.shard_format import OtherShards, read_manifest
+from manga109story.shard_format.index import Outline
 from manga109story.storage import files
 from manga109story.stories.generator import Generator
 
 
-def check_held_out(generator: Generator, shards: Path | str, test: Sequence[Page], unseen_books: Sequence[str]) -> None:
+def check_held_out(
+    generator: Generator, shards: Path | str, test: Sequence[Page | Outline], unseen_books: Sequence[str]
+) -> None:
     """Raise unless every test book is known not to be a training book.
 
     A generator with no record of its books is cleared by the shards that it trained on, if `shards` still has their

@@ -8,6 +8,7 @@ from PIL import Image
 
 from manga109story.geometry import Box
 from manga109story.schema import Page
+from manga109story.shard_format.index import Outline
 from manga109story.stories.layouts import Layout
 
 
@@ -48,7 +49,7 @@ class Generator(Protocol):
     def redraw(self, drawing: Drawing, index: int, seed: int, steps: int, guidance: float) -> Drawing:
         """Draw one panel again from its script, with the settings that its page was drawn with."""
 
-    def training_books_among(self, pages: Sequence[Page]) -> list[str] | None:
+    def training_books_among(self, pages: Sequence[Page | Outline]) -> list[str] | None:
         """The books of these pages that it was trained on, or None if it has no record of them."""
 
     def script_notes(self, scripts: Sequence[str]) -> list[str]:

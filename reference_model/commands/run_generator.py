@@ -7,6 +7,7 @@ from pathlib import Path
 from manga109story.schema import Page
 from manga109story.scoring import held_out
 from manga109story.shard_format import ShardManifest
+from manga109story.shard_format.index import Outline
 from manga109story.shard_format.stream import Order
 from manga109story.stories.generator import Drawing
 from manga109story.stories.layouts import Layout
@@ -54,7 +55,7 @@ class RunGenerator:
     def redraw(self, drawing: Drawing, index: int, seed: int, steps: int, guidance: float) -> Drawing:
         return self.pipeline.redraw(drawing, index, seed=seed, steps=steps, guidance=guidance)
 
-    def training_books_among(self, pages: Sequence[Page]) -> list[str] | None:
+    def training_books_among(self, pages: Sequence[Page | Outline]) -> list[str] | None:
         header = self.pipeline.header
         return header.trained_on(pages) or (None if header.books is None or header.unlisted else [])
 
@@ -64,7 +65,7 @@ class RunGenerator:
         if digest := self.pipeline.header.unlisted:  # Only the earlier run's shards can clear a book.
             checked.trained_on = self.trained_on | {"digest": digest}
         outlines = Order(shards, manifest, "test", seed=0).outlines()  # Unlike rows, these know their pictures.
-        held_out.check_held_out(checked, shards, outlines, unseen_books)  # type: ignore[arg-type]
+        held_out.check_held_out(checked, shards, outlines, unseen_books)
 
     def script_notes(self, scripts: Sequence[str]) -> list[str]:
         return self.pipeline.encoders.notes(scripts, "script")

@@ -10,7 +10,7 @@ from pathlib import Path
 import tyro
 
 from scripts.benchmarks.stopwatch import time_command, time_python
-from testbed.loopback import Loopback
+from testbed.loopback import Loopback, Request, Response, captions, completion
 
 FIRST_ROW = """
 import time
@@ -26,6 +26,11 @@ start = time.perf_counter()
 rows = load_dataset("manga109story", cache_dir="cache").num_rows
 print(f"{time.perf_counter() - start:.2f} s from the call to {rows}")
 """
+
+
+def reply(request: Request) -> Response:
+    """With a count of tokens that grows with the request, or a crowded page would seem to have been cut short."""
+    return completion(captions(request), usage=(1000 + len(request.text) // 3, 200))
 
 
 def on_disk(folder: str = "") -> dict[Path, tuple[int, int]]:
@@ -51,7 +56,7 @@ def main(release: Path, folder: Path, /, python: bool = False, build_only: bool 
     if build_only:
         return
     before, images = on_disk(), on_disk("images")
-    with Loopback(keep=False) as server:
+    with Loopback(reply, keep=False) as server:
         toolkit("caption, instant replies", "full", model="loopback", base_url=server.url)
     added = sum(size for path, (size, _) in on_disk().items() if path not in before)
     print(f"the set added {added / 1e6:.0f} MB; images untouched: {on_disk('images') == images}")

@@ -63,6 +63,8 @@ def test_t5_tells_romanised_names_apart(t5):
         "김철수",
         "이영희",
         "Иван",
+        "ゆき",
+        "ユキ",
         "Ζωή",
         "محمد",
         "🐱",

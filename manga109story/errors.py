@@ -1,5 +1,7 @@
 """Errors meant for the user. Each message names the file, the cause and the next step."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -31,3 +33,14 @@ def check_format(where: object, kind: str, found: int, newest: int) -> None:
         raise Manga109StoryError(
             f"{where} has {kind} format {found}, and this release reads {newest}. Upgrade manga109story."
         )
+
+
+@contextmanager
+def loading_model(name: str, advice: str) -> Iterator[None]:
+    """Explain why transformers could not load a model. `advice` says which kind to name."""
+    try:
+        yield
+    except (OSError, ValueError, ImportError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        advice = "Install that package with pip." if isinstance(error, ImportError) else advice
+        raise Manga109StoryError(f"transformers cannot load {name}: {cause}\n{advice}") from None

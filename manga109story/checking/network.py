@@ -10,7 +10,7 @@ import torch
 import transformers
 from PIL import Image, ImageOps
 
-from manga109story.errors import Manga109StoryError
+from manga109story.errors import Manga109StoryError, loading_model
 
 Precision = Literal["fp32", "fp16", "bf16", "int8"]
 
@@ -37,12 +37,8 @@ class Network:
         verbosity = transformers.logging.get_verbosity()
         transformers.logging.set_verbosity_error()  # It warns of token ids in SigLIP's config that nothing uses.
         try:
-            self._load()
-        except (OSError, ValueError, ImportError) as error:
-            cause = str(error).strip().partition("\n")[0]
-            missing = isinstance(error, ImportError)
-            advice = "Install that package with pip." if missing else "Name a SigLIP or CLIP model or its folder."
-            raise Manga109StoryError(f"transformers cannot load {name}: {cause}\n{advice}") from None
+            with loading_model(name, "Name a SigLIP or CLIP model or its folder."):
+                self._load()
         finally:
             transformers.logging.set_verbosity(verbosity)
 

@@ -8,7 +8,7 @@ import torch
 import transformers
 from PIL import Image
 
-from manga109story.errors import Manga109StoryError, UsageError
+from manga109story.errors import Manga109StoryError, UsageError, loading_model
 from manga109story.llm.chat import OPENS_THINKING, Answer, Question, without_thinking
 
 PROMPT_END = 8  # Tokens of the prompt in which a chat template may have opened the model's thinking.
@@ -17,13 +17,8 @@ PROMPT_END = 8  # Tokens of the prompt in which a chat template may have opened 
 class LocalModel:
     def __init__(self, name: str) -> None:
         self.name = name
-        try:
+        with loading_model(name, "Name a chat model on the Hub, or its folder."):
             self._load()
-        except (OSError, ValueError, ImportError) as error:
-            cause = str(error).strip().partition("\n")[0]
-            missing = isinstance(error, ImportError)
-            advice = "Install that package with pip." if missing else "Name a chat model on the Hub, or its folder."
-            raise Manga109StoryError(f"transformers cannot load {name}: {cause}\n{advice}") from None
 
     def _load(self) -> None:
         source: dict[str, Any] = {"pretrained_model_name_or_path": self.name, "trust_remote_code": False}

@@ -4,6 +4,7 @@ The JSON Schemas, the `datasets` features and the field reference in the docs ar
 Throughout, None means "was not annotated" and an empty list means "has none".
 """
 
+import re
 from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -19,9 +20,15 @@ Flag = Literal["sexual", "violence"]
 Doubt = Literal["panels", "captions"]
 
 MAX_FRAMES = 200  # On one page or spread. Manga109's busiest has 24.
+CATCH_ALL = re.compile(r"_?others?|その他", re.IGNORECASE)
 
 # The path of an image file, relative to the workspace. `datasets` serves it as an `Image`.
 Picture = Annotated[str, Field(json_schema_extra={"format": "image"})]
+
+
+def is_named(name: str) -> bool:
+    """False for the catch-all character that stands for many different people."""
+    return not CATCH_ALL.fullmatch(name.strip())
 
 
 class Record(BaseModel):

@@ -11,8 +11,8 @@ from lxml import etree
 from manga109story import geometry
 from manga109story.captioning.settings import Settings
 from manga109story.geometry import Box
-from manga109story.schema import Character, Page, Panel, Text
-from manga109story.workspace.describe import is_named, one_line
+from manga109story.schema import Character, Page, Panel, Text, is_named
+from manga109story.workspace.describe import one_line
 
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 UNNAMED = "someone unnamed"

@@ -13,7 +13,7 @@ from manga109story.casting.mending import mended
 from manga109story.language.romanising import english_name, is_foreign
 from manga109story.llm.chat import Question
 from manga109story.llm.json_reply import excerpt, read_json
-from manga109story.schema import Page
+from manga109story.schema import Page, is_named
 from manga109story.workspace import cast, rows
 from manga109story.workspace.cast import LONGEST_LOOK, LONGEST_NAME, Cast, Offer, Who
 from manga109story.workspace.cast_file import Member
@@ -102,7 +102,7 @@ def read_reply(subject: Subject, text: str) -> Reply:
         raise ValueError(f"the reply does not describe the character in English: {excerpt(reply.look)}")
     # Words in another script may be lettering from the sheet, which must not be romanised.
     english = "" if any(map(is_foreign, reply.english)) else english_name(reply.english[: 2 * LONGEST_NAME])
-    is_name = re.search("[A-Za-z]", english) and len(english) <= LONGEST_NAME and cast.is_named(english)
+    is_name = re.search("[A-Za-z]", english) and len(english) <= LONGEST_NAME and is_named(english)
     if subject.member.name.isascii() or not is_name or english.lower() in ("unknown", "none", "n/a", "english", "name"):
         english = subject.member.english
     return Reply(english=english, look=look)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from manga109story.comparing.mentions import by_role, mentioned
 from manga109story.comparing.t5_length import T5_LIMIT, t5_tokens
 from manga109story.language.quotes import fold, quotations
-from manga109story.schema import Page, Panel
-from manga109story.workspace.describe import is_named, one_line
+from manga109story.schema import Page, Panel, is_named
+from manga109story.workspace.describe import one_line
 
 # A quotation may join lines or skip words, so it is looked up clause by clause.
 CLAUSE_END = re.compile(r"[.,!?;:/…‥—。、！？．，／\n]|(?<=[^\x00-\x7f])\s")

@@ -5,7 +5,7 @@ import unicodedata
 from functools import lru_cache
 
 from manga109story.language.quotes import DENSE
-from manga109story.workspace.describe import is_named
+from manga109story.schema import is_named
 
 NAME_GAP = re.compile(r"[\s・=]+")
 ALPHABET, KATAKANA, KANJI = rf"[^\W{DENSE}]", "[ァ-ヺー]", "[\u4e00-\u9fff]"

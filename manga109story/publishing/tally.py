@@ -8,8 +8,7 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from manga109story.geometry import Box
-from manga109story.schema import SPLITS, Split
-from manga109story.workspace.describe import is_named
+from manga109story.schema import SPLITS, Split, is_named
 from manga109story.workspace.folder import Book
 
 Row = dict[str, Any]  # A page, as `model_dump` gives it or as a table stores it.

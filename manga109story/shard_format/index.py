@@ -14,9 +14,15 @@ INDEX = "__index__"  # The tar's last member. WebDataset skips names of this for
 START_OF_SCAN = b"\xff\xda"  # A JPEG's comments and tags come before this marker.
 
 
+class CharacterOutline(BaseModel):
+    id: str
+    box: Box | None = None
+
+
 class PanelOutline(BaseModel):
     box: Box
     caption: str | None = None
+    characters: list[CharacterOutline] | None = None
 
 
 class Outline(BaseModel):

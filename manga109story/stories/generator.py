@@ -9,7 +9,22 @@ from PIL import Image
 from manga109story.geometry import Box
 from manga109story.schema import Page
 from manga109story.shard_format.index import Outline
-from manga109story.stories.layouts import Layout
+from manga109story.stories.layouts import Fractions, Layout
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A character in a panel."""
+
+    name: str
+    box: Fractions
+    """The body, as fractions of the page."""
+    look: str | None = None
+    picture: Image.Image | None = None
+    """A reference: the same character, drawn elsewhere."""
+
+
+Figures = Sequence[Sequence[Figure] | None]  # For each panel. None is "unknown", and an empty list "nobody".
 
 
 @dataclass(frozen=True)
@@ -22,6 +37,8 @@ class Drawing:
     boxes: list[Box]
     """In the page's pixels: the layout if there was one, and otherwise where each canvas has ink."""
     scripts: list[str]
+    figures: Figures | None = None
+    """Those that it was asked to draw."""
 
 
 class Generator(Protocol):
@@ -40,14 +57,20 @@ class Generator(Protocol):
     draws_in_boxes: bool
     """It is always given its boxes, so its layout is right by construction."""
 
+    draws_figures: bool
+    """It draws each figure in that figure's box, so that a bubble's tail can point there."""
+
+    def layout_for(self, panels: int, seed: int) -> Layout | None:
+        """The layout that `draw` would choose, or None if the model finds one as it draws."""
+
     def check(self, layout: Layout) -> None:
         """Raise UsageError if it cannot follow the layout."""
 
-    def draw(self, scripts: Sequence[str], layout: Layout | None, seed: int) -> Drawing:
-        """Draw a panel for each script."""
+    def draw(self, scripts: Sequence[str], layout: Layout | None, seed: int, figures: Figures | None = None) -> Drawing:
+        """Draw a panel for each script. It uses what it can of the figures, and ignores the rest."""
 
     def redraw(self, drawing: Drawing, index: int, seed: int, steps: int, guidance: float) -> Drawing:
-        """Draw one panel again from its script, with the settings that its page was drawn with."""
+        """Draw one panel again from its script and figures, with the settings that its page was drawn with."""
 
     def training_books_among(self, pages: Sequence[Page | Outline]) -> list[str] | None:
         """The books of these pages that it was trained on, or None if it has no record of them."""

@@ -12,14 +12,13 @@ from typing import NamedTuple
 
 from manga109story.errors import Manga109StoryError
 from manga109story.language.romanising import english_name
-from manga109story.schema import Character, Page
+from manga109story.schema import Character, Page, is_named
 from manga109story.storage import files, locks
 from manga109story.workspace import cast_file
 from manga109story.workspace.cast_file import Member, Source
 from manga109story.workspace.folder import Book, Workspace
 
 FOLDER = "cast"
-CATCH_ALL = re.compile(r"_?others?|その他", re.IGNORECASE)
 UNREADABLE_NAME = "Character"
 LONGEST_NAME, LONGEST_LOOK = 60, 240  # Characters from a model or a pack. Each page's request repeats them.
 _THREADS = threading.RLock()
@@ -35,11 +34,6 @@ class Offer(NamedTuple):
     writer: Source
     english: str
     look: str
-
-
-def is_named(name: str) -> bool:
-    """False for the catch-all character that stands for many different people."""
-    return not CATCH_ALL.fullmatch(name.strip())
 
 
 def path(workspace: Workspace, book: Book) -> Path:

@@ -10,10 +10,9 @@ from collections.abc import Mapping
 from manga109story.geometry import centre
 from manga109story.language.quotes import fold
 from manga109story.language.romanising import english_name, in_known_letters, is_foreign
-from manga109story.schema import Character, Page, Panel, Text
+from manga109story.schema import Character, Page, Panel, Text, is_named
 from manga109story.workspace.caption_sets import ANNOTATIONS, Caption, view
 from manga109story.workspace.cast import Cast, english_names
-from manga109story.workspace.cast import is_named as is_named
 
 # Japanese is lettered without spaces, so its line breaks are layout and not word breaks.
 BREAK_IN_JAPANESE = re.compile(r"(?<=[\u3000-\u9fff\uff00-\uffef])\s*\n\s*|\s*\n\s*(?=[\u3000-\u9fff\uff00-\uffef])")

@@ -57,7 +57,7 @@ def evaluate(
         generator = RunGenerator(run, vae=vae, text_encoder=text_encoder)
         generator.check_held_out(shards, job.manifest, unseen_books or [])
         own = processes.own_share([page for page, _ in job.test])
-        generator.expect((scripts_of(page), None, systems.page_seed(seed, page.id)) for page in own)
+        generator.expect((scripts_of(page), None, systems.page_seed(seed, page.id), None) for page in own)
         system = systems.from_generator(generator, seed)
     else:
         system = systems.from_pictures(source, job.ids)

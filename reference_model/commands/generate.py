@@ -80,7 +80,7 @@ def generate(
     scenes = scenes if lettering else [Scene(scene.script) for scene in scenes]
     font = font_file if font else None
     pages = ([scene.script for scene in page] for page in paginate(scenes))
-    generator.expect((page, boxes, page_seed) for page_seed, page in enumerate(pages, seed))
+    generator.expect((page, boxes, page_seed, None) for page_seed, page in enumerate(pages, seed))
     generated = draw_story(
         generator, scenes, out, layout=boxes, seed=seed, font=font, save_panels=save_panels, story=story, llm=model
     )

@@ -9,12 +9,12 @@ from manga109story.scoring import held_out
 from manga109story.shard_format import ShardManifest
 from manga109story.shard_format.index import Outline
 from manga109story.shard_format.stream import Order
-from manga109story.stories.generator import Drawing
-from manga109story.stories.layouts import Layout
+from manga109story.stories.generator import Drawing, Figures
+from manga109story.stories.layouts import Layout, choose
 from reference_model.pipeline import MangaDiffusion
 
 PAGES_A_PASS = {"cuda": 4}  # One page leaves a GPU partly idle. A CPU gains nothing from more.
-Asked = tuple[Sequence[str], Layout | None, int]  # The arguments of `draw`.
+Asked = tuple[Sequence[str], Layout | None, int, Figures | None]  # The arguments of `draw`.
 
 
 class RunGenerator:
@@ -32,6 +32,7 @@ class RunGenerator:
         self.step, self.trained_on = self.pipeline.step, self.pipeline.captions.model_dump()
         self.size, self.sample_steps, self.guidance = config.size, config.sample_steps, config.guidance
         self.draws_whole_page, self.draws_in_boxes = config.draws_whole_page, config.draws_in_boxes
+        self.draws_figures = False
         self._expected: list[Asked] = []
         self._drawn: list[tuple[Asked, Drawing]] = []
 
@@ -39,15 +40,18 @@ class RunGenerator:
         """Say which calls of `draw` will come, so that it can draw several pages in one pass."""
         self._expected = list(pages)
 
+    def layout_for(self, panels: int, seed: int) -> Layout | None:
+        return choose(self.pipeline.layouts, panels, seed) if self.draws_in_boxes else None
+
     def check(self, layout: Layout) -> None:
         self.pipeline.check([""] * len(layout), layout)
 
-    def draw(self, scripts: Sequence[str], layout: Layout | None, seed: int) -> Drawing:
-        asked: Asked = (scripts, layout, seed)
+    def draw(self, scripts: Sequence[str], layout: Layout | None, seed: int, figures: Figures | None = None) -> Drawing:
+        asked: Asked = (scripts, layout, seed, figures)
         if not self._drawn or self._drawn[0][0] != asked:
             coming = self._expected[self._expected.index(asked) :] if asked in self._expected else [asked]
             coming = coming[: PAGES_A_PASS.get(self.pipeline.encoders.device.type, 1)]
-            pages, layouts, seeds = zip(*coming, strict=True)
+            pages, layouts, seeds, _ = zip(*coming, strict=True)
             drawings = self.pipeline.draw_pages(pages, seeds, layouts, steps=self.sample_steps, guidance=self.guidance)
             self._drawn = list(zip(coming, drawings, strict=True))
         return self._drawn.pop(0)[1]

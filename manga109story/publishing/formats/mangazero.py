@@ -5,8 +5,7 @@ from collections.abc import Hashable
 from manga109story.geometry import area, clip
 from manga109story.publishing.export_folder import Export
 from manga109story.publishing.formats.common import Item, copy_page, json_list, write_crop
-from manga109story.schema import Page, Split
-from manga109story.workspace.describe import is_named
+from manga109story.schema import Page, Split, is_named
 
 REFERENCE = 0  # The `type` of a character that DiffSensei may crop as a reference.
 

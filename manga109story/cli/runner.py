@@ -18,7 +18,7 @@ YOUNG_OBJECTS = 50_000  # Between collections. The default scans modules and rec
 EXTRAS = {  # The extra that brings each optional module.
     **dict.fromkeys(("torch", "transformers", "accelerate", "safetensors"), "local"),
     **dict.fromkeys(
-        ("diffusers", "einops", "tensorboard", "budoux", "fontTools", "json5", "pylopdf_fonts_jp"), "model"
+        ("diffusers", "einops", "tensorboard", "budoux", "fontTools", "json5", "peft", "pylopdf_fonts_jp"), "model"
     ),
 }
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import permutations
+from pathlib import Path
 from random import Random
 
 from PIL import Image
@@ -9,6 +10,8 @@ from PIL import Image
 from manga109story.errors import UsageError
 from manga109story.geometry import Box, clip, share_inside
 from manga109story.schema import Page
+from manga109story.shard_format import read_manifest
+from manga109story.shard_format.index import Outline
 
 Fractions = tuple[float, float, float, float]
 Layout = Sequence[Fractions]
@@ -18,7 +21,19 @@ THINNEST = 0.03  # Of the page: about one token at full size.
 MOST_COVERED = 0.5  # The boxes of slanted panels overlap a little. With more than this, one panel hides another.
 FINE_PAGE = (1000, 1000)
 KEPT_FOR_EACH_COUNT = 64
-MARGIN = 0.025  # Half a gutter of the fallback grid.
+MARGINS = (0.045, 0.035)  # At a page's sides, and at its top and bottom.
+GUTTERS = (0.016, 0.022)  # Between panels and between rows. The wider one leads the eye along a row.
+# A layout is a grid, row by row, and each cell holds the number of its panel. No two gutters cross.
+BUILT_IN = """
+    1
+    1/2  1/1/2/2/2  1/1/1/2/2
+    22111/33333  11111/33222  1/1/2/3/3  222111/222111/333333/333333/333333
+    11111/33222/44444  22111/44433  22211/33311/44444  22111/33333/44444
+    22111/33333/55544  11111/33222/55544  22211/33311/55444  22111/44433/55555
+    22111/44433/66555  111111/443322/666555  22211/33311/55444/66666
+    222111/554433/777666  11111/33222/55544/77666  22111/33333/55544/77666
+    22111/44433/66555/88877  332211/555444/887766
+"""
 
 
 def to_fractions(box: Box, size: tuple[int, int]) -> Fractions:
@@ -33,7 +48,7 @@ def to_box(fractions: Fractions, size: tuple[int, int]) -> Box:
     return left, top, max(round(fractions[2] * width), left + 1), max(round(fractions[3] * height), top + 1)
 
 
-def layout_of(page: Page) -> list[Fractions]:
+def layout_of(page: Page | Outline) -> list[Fractions]:
     return [to_fractions(panel.box, (page.width, page.height)) for panel in page.panels]
 
 
@@ -81,12 +96,32 @@ def collect(layouts: Iterable[Layout]) -> list[list[Fractions]]:
 
 
 def choose(layouts: Sequence[Layout], panels: int, seed: int) -> Layout:
-    """A training page's layout in which no boxes overlap, or rows of two if there is none with this many panels."""
-    if fitting := [layout for layout in layouts if len(layout) == panels and not fault(layout, most_covered=0)]:
-        return Random(seed).choice(fitting)
-    rows = [[(0.0, 1.0)]] * (panels % 2) + [[(0.5, 1.0), (0.0, 0.5)]] * (panels // 2)
-    return [
-        (left + MARGIN, number / len(rows) + MARGIN, right - MARGIN, (number + 1) / len(rows) - MARGIN)
-        for number, row in enumerate(rows)
-        for left, right in row
-    ]
+    """One of these layouts in which no boxes overlap, or a built-in one if none has this many panels."""
+    fitting = [layout for layout in layouts if len(layout) == panels and not fault(layout, most_covered=0)]
+    return Random(seed).choice(fitting or [layout for layout in built_in() if len(layout) == panels])
+
+
+def built_in() -> list[Layout]:
+    """Layouts of 1 to 8 panels that read from right to left."""
+    return [_boxes(grid.split("/")) for grid in BUILT_IN.split()]
+
+
+def _boxes(rows: Sequence[str]) -> Layout:
+    def span(cells: Sequence[int], count: int, axis: int) -> tuple[float, float]:
+        pitch = (1 - 2 * MARGINS[axis] + GUTTERS[axis]) / count
+        return MARGINS[axis] + min(cells) * pitch, MARGINS[axis] + (max(cells) + 1) * pitch - GUTTERS[axis]
+
+    layout = []
+    for number in sorted(set("".join(rows))):
+        cells = [(x, y) for y, row in enumerate(rows) for x, cell in enumerate(row) if cell == number]
+        columns, lines = zip(*cells, strict=True)
+        (left, right), (top, bottom) = span(columns, len(rows[0]), 0), span(lines, len(rows), 1)
+        layout.append((left, top, right, bottom))
+    return layout
+
+
+def from_shards(shards: Path | str) -> list[Layout]:
+    """The layouts of the training pages, read from the tars' indexes."""
+    from manga109story.shard_format.stream import Order
+
+    return [layout_of(page) for page in Order(shards, read_manifest(shards), "train", seed=0).outlines()]

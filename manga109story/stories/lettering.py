@@ -13,11 +13,9 @@ from PIL.ImageFont import FreeTypeFont
 
 from manga109story.annotate.order import order_panels
 from manga109story.geometry import Box, centre, clip, shift
-from manga109story.stories.layouts import Layout, to_box
 from manga109story.stories.sentences import evenly
 from manga109story.stories.typesetting import Block, blocks, render
 
-READABLE_HEIGHT = 1200  # Pixels. A smaller page is scaled up before it is lettered.
 TYPE_SIZES = (1 / 52, 1 / 60, 1 / 70, 1 / 84)  # Of the page's height, from print's usual size to its least.
 MOST_LETTERS = 5000  # More would not fit on a whole page at the least size.
 ROUNDNESS = 2.6  # The exponent of a bubble's outline: 2 is an ellipse, and more is squarer.
@@ -30,23 +28,6 @@ class Bubble(NamedTuple):
     box: Box
     block: Block
     cost: float
-
-
-def readable_size(size: tuple[int, int]) -> tuple[int, int]:
-    scale = math.ceil(READABLE_HEIGHT / size[1])
-    return size[0] * scale, size[1] * scale
-
-
-def rescale(page: Image.Image, layout: Layout, size: tuple[int, int]) -> Image.Image:
-    """The page at another size. Each panel is resized alone, so that it ends exactly at the edge of its box."""
-    outside = page.copy()
-    for box in layout:
-        outside.paste("white", to_box(box, page.size))
-    result = outside.resize(size)
-    for box in layout:
-        left, top, right, bottom = to_box(box, size)
-        result.paste(page.crop(to_box(box, page.size)).resize((right - left, bottom - top)), (left, top))
-    return result
 
 
 def letter(

@@ -8,8 +8,9 @@ from manga109story.storage import files
 from manga109story.stories import page_files
 from manga109story.stories.generator import Generator
 from manga109story.stories.layouts import Layout, to_box, to_fractions
-from manga109story.stories.lettering import letter, readable_size, rescale
+from manga109story.stories.lettering import letter
 from manga109story.stories.page_files import Generated, PageRecord, PanelRecord, sibling
+from manga109story.stories.scaling import readable_size, rescale
 from manga109story.stories.splitting import Scene, paginate
 from manga109story.stories.typesetting import NOTO, checked_font
 

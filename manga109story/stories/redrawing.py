@@ -10,8 +10,9 @@ from manga109story.storage import files
 from manga109story.stories import page_files
 from manga109story.stories.generator import Drawing, Generator
 from manga109story.stories.layouts import on_white, own_part, to_box, to_fractions
-from manga109story.stories.lettering import letter, rescale
+from manga109story.stories.lettering import letter
 from manga109story.stories.page_files import Generated, PageRecord, sibling
+from manga109story.stories.scaling import rescale
 from manga109story.stories.speech import dialogue
 from manga109story.stories.typesetting import checked_font
 

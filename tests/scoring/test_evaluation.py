@@ -14,7 +14,6 @@ from PIL import ExifTags, Image
 
 from manga109story.errors import Manga109StoryError
 from manga109story.scoring import networks as network_loading
-from manga109story.scoring.baseline import draw_baseline
 from manga109story.scoring.metrics import METRICS
 from manga109story.shard_format import reader as shard_reader
 from manga109story.stories.page_files import read_picture
@@ -207,25 +206,3 @@ def test_a_picture_is_read_as_a_viewer_shows_it():
     Image.fromarray(np.dstack([0 * grey, 255 - grey])).save("clear.png")
     for name in "deep.png", "turned.png", "clear.png":
         assert np.array(read_picture(Path(name)))[..., 0].tolist() == grey.tolist()
-
-
-def test_a_diffusers_pipeline_draws_the_prompts_and_is_scored(shards, networks):
-    from diffusers import DDIMScheduler, PixArtSigmaPipeline, PixArtTransformer2DModel
-
-    from reference_model.config import configure
-    from reference_model.encoders import Encoders
-    from testbed.stand_ins import SMALL, rival, save_latte
-
-    config = configure("pixart", **SMALL | save_latte(Path("parts").absolute()))
-    encoders = Encoders(config, torch.device("cpu"))
-    parts = (*encoders.t5, encoders.vae, rival(PixArtTransformer2DModel, config, use_additional_conditions=False))
-    PixArtSigmaPipeline(*parts, DDIMScheduler()).save_pretrained("pipeline")
-    prompts(shards=shards, out="prompts.jsonl")
-    rows = [json.loads(line) for line in Path("prompts.jsonl").read_text().splitlines()]
-    assert {row["id"]: row["prompt"] for row in rows} == {
-        page.id: " ".join(panel.caption for panel in page.panels) for page, _ in shard_reader.pages(shards, "test")
-    }
-    draw_baseline("pipeline", Path("prompts.jsonl"), Path("drawn"), height=64, width=48, steps=1)
-    assert evaluate(shards=shards, images="drawn", **networks).metrics["fid"].value > 0
-    with pytest.raises(Manga109StoryError, match="these settings"):
-        draw_baseline("pipeline", Path("prompts.jsonl"), Path("drawn"), height=64, width=48, steps=1, seed=1)

@@ -44,8 +44,9 @@ class Detector:
 
     def __init__(self, name: str) -> None:
         with _loading(name):
-            import torch
             import transformers
+
+            from manga109story.devices import default_device
 
             config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
             self._kinds = _kinds(name, config.id2label)
@@ -55,7 +56,7 @@ class Detector:
             )
         if loaded["missing_keys"]:  # transformers would fill them with random numbers.
             raise UsageError(f"{name} has no weights for {min(loaded['missing_keys'])}. Name a trained detector.")
-        self._model = model.to(torch.accelerator.current_accelerator() if torch.accelerator.is_available() else "cpu")
+        self._model = model.to(default_device())
         self.finds = frozenset(self._kinds.values())
         self.identity = _identity(name)
         self._found: WeakKeyDictionary[Pixels, dict[str, list[Box]]] = WeakKeyDictionary()

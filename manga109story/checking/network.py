@@ -10,6 +10,7 @@ import torch
 import transformers
 from PIL import Image, ImageOps
 
+from manga109story.devices import default_device
 from manga109story.errors import Manga109StoryError, loading_model
 
 Precision = Literal["fp32", "fp16", "bf16", "int8"]
@@ -19,7 +20,7 @@ GPU_BATCH = 64
 
 
 def fastest_precision() -> Precision:
-    if torch.accelerator.is_available():
+    if default_device().type != "cpu":
         return "fp16"
     if platform.machine().lower() not in ("x86_64", "amd64") or not torch.backends.mkldnn.is_available():
         return "fp32"
@@ -32,8 +33,8 @@ class Network:
     def __init__(self, name: str, precision: Precision | None = None) -> None:
         self.name = name
         self.precision = precision or fastest_precision()
-        self._device = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else "cpu"
-        self._batch = CPU_BATCH if self._device == "cpu" else GPU_BATCH
+        self._device = default_device()
+        self._batch = CPU_BATCH if self._device.type == "cpu" else GPU_BATCH
         verbosity = transformers.logging.get_verbosity()
         transformers.logging.set_verbosity_error()  # It warns of token ids in SigLIP's config that nothing uses.
         try:

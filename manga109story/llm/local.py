@@ -8,6 +8,7 @@ import torch
 import transformers
 from PIL import Image
 
+from manga109story.devices import default_device
 from manga109story.errors import Manga109StoryError, UsageError, loading_model
 from manga109story.llm.chat import OPENS_THINKING, Answer, Question, without_thinking
 
@@ -34,9 +35,7 @@ class LocalModel:
         tokenizer = getattr(self._processor, "tokenizer", self._processor)
         self._special = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
         # Half precision is many times slower on most CPUs.
-        placement = (
-            {"device_map": "auto", "dtype": "auto"} if torch.accelerator.is_available() else {"dtype": "float32"}
-        )
+        placement = {"dtype": "float32"} if default_device().type == "cpu" else {"device_map": "auto", "dtype": "auto"}
         self._model = kind.from_pretrained(**source, **placement)
 
     def ask(self, question: Question) -> Answer:

@@ -58,7 +58,7 @@ def export(
         busy = f"Another export is writing to {folder}. Wait for it to end."
         with locks.held(folder / LOCK, busy), closing(ExportJournal(folder)) as journal:
             job = Export(space, name, published.coverage[name], journal, code_digest(write.__module__), options)
-            job.write(".gitignore", "*\n")
+            job.write(".gitignore", "*\n", aside=True)
             how_to_open = write(job)
             if not job.tally.splits:
                 raise Manga109StoryError(f"{name!r} leaves no page to export. {export_card.left_out(job)}")

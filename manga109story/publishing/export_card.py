@@ -6,7 +6,7 @@ import re
 import yaml
 
 from manga109story.publishing import figure
-from manga109story.publishing.export_folder import Export
+from manga109story.publishing.export_folder import CARD, Export
 from manga109story.publishing.tally import Table, tables
 from manga109story.workspace.caption_sets import ANNOTATIONS
 
@@ -28,8 +28,8 @@ LICENCES = {
 
 
 def write(export: Export, format: str) -> None:
-    export.write(FIGURE, figure.svg(export.tally))
-    export.write("README.md", _card(export, format))
+    export.write(FIGURE, figure.svg(export.tally), aside=True)
+    export.write(CARD, _card(export, format), aside=True)
 
 
 def left_out(export: Export) -> str:

@@ -22,6 +22,15 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 EXCLUDED, UNCOVERED = "excluded in review", "not in the caption set"
+CARD = "README.md"
+# Without a card, `datasets` would load whatever files are there. It names the missing one in its error.
+UNFINISHED = """---
+configs:
+- config_name: unfinished
+  data_files: unfinished-run-manga109story-export-again.parquet
+---
+This export is unfinished. Run `manga109story export` again.
+"""
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,7 @@ class Export:
         self.tally = Tally()
         self.left_out: Counter[str] = Counter()
         self._total, self._journal, self._code = total, journal, code
+        self._is_marked = False
 
     def books(self, *, needs_captions: bool = True) -> Iterator[tuple[Book, list[Page]]]:
         """Each book that has rows to export, with them, split by split."""
@@ -92,14 +102,25 @@ class Export:
         """A digest of the format's code and of these records, bytes or JSON values."""
         return files.digest(self._code, *(p.model_dump_json().encode() if isinstance(p, Record) else p for p in parts))
 
-    def make(self, name: str, key: str, write: Callable[[Path], object]) -> None:
-        """Have `write` fill the file of this name, unless an earlier export made it from the same `key`."""
-        self._journal.make(name, key, write)
+    def make(self, name: str, key: str, write: Callable[[Path], object], *, aside: bool = False) -> None:
+        """Have `write` fill the file of this name, unless an earlier export made it from the same `key`.
 
-    def write(self, name: str, content: bytes | str) -> None:
+        The card first comes to say that the export is unfinished. `aside` is for a file that the earlier export's
+        readers cannot meet, which can then go on reading it.
+        """
+
+        def marked(path: Path) -> None:
+            if not self._is_marked and not (aside and (self.folder / CARD).exists()):
+                self._is_marked = True
+                self.write(CARD, UNFINISHED)
+            write(path)
+
+        self._journal.make(name, key, marked)
+
+    def write(self, name: str, content: bytes | str, *, aside: bool = False) -> None:
         """`make`, for content that is at hand."""
         data = content.encode() if isinstance(content, str) else content
-        self.make(name, files.digest(data), lambda path: path.write_bytes(data))
+        self.make(name, files.digest(data), lambda path: path.write_bytes(data), aside=aside)
 
     def write_parts(self, name: str, parts: Iterable[str]) -> str:
         """`write`, for a text too long to hold in memory. Returns its digest."""

@@ -25,7 +25,7 @@ def write(export: Export) -> str:
     for book, stored, content in export.stored_tables():
         key = export.key(stored)  # It is in the name too, because `datasets` caches by name.
         name = f"data/{book.split}-{len(paths[book.split]):05}-{key}.parquet"
-        export.make(name, key, partial(_embed, export.workspace, content))
+        export.make(name, key, partial(_embed, export.workspace, content), aside=True)
         paths[book.split].append(name)
     export.header["configs"] = [config(export.captions, paths, default=True)]
     return how_to_load(export)

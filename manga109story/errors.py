@@ -1,5 +1,6 @@
 """Errors meant for the user. Each message names the file, the cause and the next step."""
 
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -18,6 +19,10 @@ class UsageError(Manga109StoryError):
 
 class Damaged(Manga109StoryError):
     """A file, or a part of one, cannot be used. The message is the cause, and whoever catches it adds the rest."""
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def first_fault(error: "ValidationError") -> str:

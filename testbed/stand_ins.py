@@ -5,8 +5,9 @@ from unittest.mock import patch
 
 import torch
 from diffusers import AutoencoderKL, LatteTransformer3DModel
-from transformers import AutoTokenizer, T5Config, T5EncoderModel
+from transformers import AutoProcessor, AutoTokenizer, SiglipConfig, SiglipModel, T5Config, T5EncoderModel, set_seed
 
+from manga109story.checking.judge import SIGLIP
 from reference_model.attention import can_pack
 from reference_model.config import TINY, configure
 
@@ -50,6 +51,15 @@ def save_latte(folder):
     ).save_pretrained(folder / "vae")
     encoders = {"vae": folder / "vae", "text_encoder": folder / "text_encoder", "text_width": SMALL["text_width"]}
     return encoders | {"page_height": 64, "page_width": 48}
+
+
+def save_siglip(folder):
+    """With the real one's tokenizer."""
+    small = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
+    set_seed(0)
+    SiglipModel(SiglipConfig(text_config=small, vision_config=small | {"patch_size": 56})).save_pretrained(folder)
+    AutoProcessor.from_pretrained(SIGLIP).save_pretrained(folder)
+    return str(folder)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
-from manga109story.errors import Manga109StoryError, UsageError
+from manga109story.errors import Manga109StoryError, UsageError, is_disk_full
 
 DONE, FAILED, WRONG_USAGE, SOME_FAILED, INTERRUPTED = 0, 1, 2, 3, 130
 YOUNG_OBJECTS = 50_000  # Between collections. The default scans modules and records over and over, and frees nothing.
@@ -69,7 +69,7 @@ def run(program: str, commands: Mapping[str, Command], arguments: list[str] | No
         _check_repeats(rest)
         result = _call(function(commands, name), f"{program} {name}", rest)
     except (Manga109StoryError, OSError) as error:
-        print(f"{program}: {error}", file=sys.stderr)
+        print(f"{program}: {_full_disk(error) if is_disk_full(error) else error}", file=sys.stderr)
         return WRONG_USAGE if isinstance(error, UsageError) else FAILED
     except ModuleNotFoundError as error:
         if error.name not in EXTRAS:
@@ -86,6 +86,11 @@ def run(program: str, commands: Mapping[str, Command], arguments: list[str] | No
     if result is not None:
         print(result)
     return SOME_FAILED if getattr(result, "failures", None) else DONE
+
+
+def _full_disk(error: Any) -> str:
+    disk = f"The disk that holds {error.filename}" if error.filename else "A disk"
+    return f"{disk} is full ({error.strerror}). Free some space, and run the same command again to go on."
 
 
 def _check_repeats(arguments: list[str]) -> None:

@@ -1,6 +1,5 @@
 """Naming files safely, writing them so that a crash leaves the old content or the new, and reading typed ones."""
 
-import errno
 import hashlib
 import json
 import os
@@ -11,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from manga109story.errors import Damaged, UsageError
+from manga109story.errors import Damaged, UsageError, is_disk_full
 
 MEGABYTE = 2**20
 PARTIAL = ".partial"
@@ -83,7 +82,7 @@ def scratch(folder: Path) -> Iterator[Path]:
     try:
         yield partial
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):  # A failed write does not say which disk is full.
+        if is_disk_full(error):  # A failed write does not say which disk is full.
             error.filename = str(folder)
         raise
     finally:

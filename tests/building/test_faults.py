@@ -79,9 +79,22 @@ def test_a_broken_export_leaves_the_old_one(here, fault):
     assert not list(Path("out").rglob("*.partial"))
 
 
+@pytest.mark.parametrize(("format", "earlier"), [("parquet", False), ("chat", False), ("chat", True)])
+def test_an_export_that_is_half_written_refuses_to_load(here, format, earlier):
+    manga109story.build(version(here / "m", "words"))
+    if earlier:
+        manga109story.export("out", format=format)
+    write_set("mine")
+    assert full_disk(2 if earlier else 3, "export", "out", "--format", format) == 1
+    with pytest.raises(FileNotFoundError, match="unfinished-run-manga109story-export-again"):
+        load_dataset("out")
+    manga109story.export("out", format=format)
+    assert list(load_dataset("out")) == ["train", "test"]
+
+
 def test_a_full_disk_is_named_by_the_file_that_did_not_fit(workspace, here, capsys):
     assert full_disk(0, "export", "elsewhere") == 1
-    assert "No space left on device: 'elsewhere" in capsys.readouterr().err
+    assert "The disk that holds elsewhere is full" in capsys.readouterr().err
 
 
 def test_clean_frees_a_full_disk_and_spares_files_that_it_did_not_make(books, workspace, here):

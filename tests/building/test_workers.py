@@ -20,7 +20,7 @@ from manga109story.annotate.annotator import Annotator
 from manga109story.building import cluster, pools, task
 from manga109story.errors import Manga109StoryError
 from manga109story.workspace.folder import Workspace
-from tests.containers import jpeg, write_7z, write_files, write_pdf, write_zip
+from testbed.containers import jpeg, write_7z, write_files, write_pdf, write_zip
 from tests.handmade import built, write_set
 
 DEADLINE = 240

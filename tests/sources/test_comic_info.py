@@ -6,7 +6,7 @@ from manga109story import build
 from manga109story.sources.discover import discover
 from manga109story.workspace import corrections
 from manga109story.workspace.folder import Workspace
-from tests.containers import jpeg, write_files, write_zip
+from testbed.containers import jpeg, write_files, write_zip
 from tests.handmade import assert_adds_up, built, write_set
 
 PAGES = {f"{number}.jpg": jpeg(number) for number in (1, 2, 9, 10, 11)}

@@ -18,7 +18,7 @@ from manga109story.sources import confined, solid
 from manga109story.sources.discover import discover
 from manga109story.sources.tree import open_archives
 from manga109story.storage.images import MAX_BYTES, decode
-from tests.containers import jpeg, picture, write_7z, write_epub, write_files, write_pdf, write_rar, write_zip
+from testbed.containers import jpeg, picture, write_7z, write_epub, write_files, write_pdf, write_rar, write_zip
 from tests.handmade import assert_adds_up, built
 
 PAGES = [jpeg(seed) for seed in range(3)]

@@ -16,7 +16,7 @@ import manga109story
 from manga109story.errors import Manga109StoryError
 from manga109story.storage.files import MEGABYTE
 from manga109story.workspace.folder import Workspace
-from tests.containers import jpeg, write_epub, write_pdf
+from testbed.containers import jpeg, write_epub, write_pdf
 
 CAP = 1024 * MEGABYTE
 CAPPED = f"""

@@ -36,6 +36,10 @@ BUILT_IN = """
 """
 
 
+class RealLayout(list[Fractions]):
+    """A real page's layout. Its inset or thin panels are meant, where in a typed one they are likely mistakes."""
+
+
 def to_fractions(box: Box, size: tuple[int, int]) -> Fractions:
     (left, top, right, bottom), (width, height) = clip(box, (0, 0, *size)), size
     return left / width, top / height, right / width, bottom / height
@@ -83,7 +87,9 @@ def fault(layout: Layout, most_covered: float = MOST_COVERED) -> str | None:
 
 
 def check(layout: Layout, panels: int, name: object = "The layout") -> None:
-    cause = f"it has {len(layout)} box(es) for {panels} script(s)" if len(layout) != panels else fault(layout)
+    cause = None if isinstance(layout, RealLayout) else fault(layout)
+    if len(layout) != panels:
+        cause = f"it has {len(layout)} box(es) for {panels} script(s)"
     if cause:
         raise UsageError(f"{name} cannot work: {cause}. Give one [xmin, ymin, xmax, ymax] for each panel.")
 

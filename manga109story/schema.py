@@ -121,6 +121,8 @@ class Origins(Record):
     """The bubbles and their mask."""
     captions: Literal["derived", "model", "corrected"] | None = None
     """The captions and story: derived from the annotations, written by a model, or edited since."""
+    flags: Literal["model", "corrected"] | None = None
+    """The flags: a captioner's verdict or a person's; null when there is neither."""
 
 
 class Page(Record):
@@ -155,7 +157,7 @@ class Page(Record):
     captioner: str | None = None
     """The model that wrote this row's text."""
     flags: list[Flag] | None = None
-    """Sensitive content that the captioner reported; null when it gave no verdict."""
+    """Sensitive content that the captioner or a person reported; null when there is no verdict."""
     panels: list[Panel]
     """The panels, in reading order."""
     order_sure: bool = True

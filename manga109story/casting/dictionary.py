@@ -1,14 +1,17 @@
 """Giving each character an English name with no model, and keeping a cast with its book through a rename."""
 
+import re
 from collections.abc import Collection
 from functools import cache
 from pathlib import Path
 
 from manga109story.storage import files
-from manga109story.workspace import cast, choices
+from manga109story.workspace import cast, choices, history, moves
 from manga109story.workspace.cast import Who
 from manga109story.workspace.choices import BookChoices
 from manga109story.workspace.folder import Book, Workspace
+
+TYPED_NAME = re.compile(rb'"name":|"speakers":\["')  # In a journal of corrections.
 
 
 def name_characters(workspace: Workspace, books: list[Book], changed: Collection[str] = ()) -> list[str]:
@@ -17,7 +20,7 @@ def name_characters(workspace: Workspace, books: list[Book], changed: Collection
     Returns notes for the command's report.
     """
     due = (book for book in books if book.title in changed or not cast.path(workspace, book).exists())
-    people = {book: cast.characters(workspace.records(book)) for book in due if _has_characters(workspace, book)}
+    people = {book: cast.people_in(workspace, book) for book in due if _has_characters(workspace, book)}
     _set_aside_misplaced(workspace, {cast.path(workspace, book): each for book, each in people.items()})
     notes = []
     for book in people:
@@ -32,7 +35,9 @@ def name_characters(workspace: Workspace, books: list[Book], changed: Collection
 
 def _has_characters(workspace: Workspace, book: Book) -> bool:
     """Without parsing the records, since a book with no cast is asked at every build."""
-    return b'"name":' in (workspace.root / book.records).read_bytes()
+    journals = moves.journals(workspace.root / history.FOLDER, book, moves.read(workspace, book))
+    typed = any(TYPED_NAME.search(path.read_bytes()) for path in journals if path.exists())
+    return typed or b'"name":' in (workspace.root / book.records).read_bytes()
 
 
 def _set_aside_misplaced(workspace: Workspace, people: dict[Path, list[Who]]) -> None:

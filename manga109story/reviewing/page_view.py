@@ -8,7 +8,7 @@ from manga109story.comparing.checks import cast_of, faults
 from manga109story.errors import UsageError
 from manga109story.schema import Page, Record
 from manga109story.storage import files
-from manga109story.workspace import caption_sets, cast, corrections, matches, rows
+from manga109story.workspace import approvals, caption_sets, cast, corrections, matches, rows
 from manga109story.workspace.caption_sets import ANNOTATIONS, Caption
 from manga109story.workspace.corrections import Edit, History
 from manga109story.workspace.folder import Book, Workspace
@@ -71,22 +71,17 @@ class BookView:
         marks, columns = _page_marks(page, past), []
         for name, stored in self.captions.items():
             caption = rows.caption_of(page, name, stored)
-            row = rows.row(page, past, name, caption)
+            row = rows.row(page, past, name, caption, stored)
             marks += self._set_marks(page, name, row and self.checked[name](row, past))
             columns.append(_column(name, caption, past))
         return PageView(
             page=page,
             columns=columns,
             marks=marks,
-            approved=past.approves(page, self.captions) and self._has_seen_captions(page, past),
+            approved=all(approvals.approves_captions(page, past, *each) for each in self.captions.items()),
             undoable=len(past.corrections),
             version=files.digest(page.fingerprint, caption_sets.view(page), len(self.corrections.get(page_id, []))),
         )
-
-    def _has_seen_captions(self, page: Page, past: History) -> bool:
-        """False when a set's captions for the page were written after it was checked."""
-        written = (name for name, stored in self.captions.items() if page.id in stored)
-        return all(matches.approved(page, past, name, self.captions[name]) for name in written)
 
     def _set_marks(self, page: Page, name: str, row: Page | None) -> list[Mark]:
         marks = []
@@ -117,7 +112,7 @@ def _page_marks(page: Page, past: History) -> list[Mark]:
         marks.append(Mark(kind="order", note="The detected panels may be wrong, or this may be no page of the story."))
     if not page.order_sure:
         marks.append(Mark(kind="order", note="The layout leaves the reading order in doubt."))
-    if not past.approves(page):
+    if not approvals.approves_layout(page, past):
         marks += [Mark(kind="stale", note=note) for note in _not_applied(page, past)]
     if past.corrections:
         marks.append(Mark(kind="corrected", note=f"{len(past.corrections)} change(s) in force."))

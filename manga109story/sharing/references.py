@@ -13,6 +13,8 @@ from manga109story.storage import files
 
 KEY_DIGITS = 16
 LONGEST = 100  # Characters in one reference, so that a small pack cannot unfold into a huge text.
+GAP = "…"
+TYPED = ""  # The page of a line that a person typed in `review`. No other build has it, so a gap stands for it.
 LINE_BREAK = re.compile(r"\s*\n\s*")
 PUNCTUATION = re.compile(rf"[^\w\s]{{2,{LONGEST}}}")
 ACCENTS = re.compile("[\u0300-\u036f\u3099\u309a\uff9e\uff9f]*")
@@ -81,7 +83,9 @@ def refer(text: str, matches: Sequence[Match], salt: str | None, also: Iterable[
         done = end
     used = {reference.key for _, _, reference in stretches}
     quoted = [match.line for match in matches if key(match.line, salt) in used]
-    return _refer_punctuation([part for part in (*parts, text[done:]) if part], [*quoted, *also], salt)
+    parts = _refer_punctuation([part for part in (*parts, text[done:]) if part], [*quoted, *also], salt)
+    runs = itertools.groupby(parts, lambda part: isinstance(part, Reference) and part.page == TYPED)
+    return [part for is_typed, run in runs for part in ([GAP] if is_typed else run)]
 
 
 def _refer_punctuation(parts: Parts, lines: Iterable[Line], salt: str | None) -> Parts:

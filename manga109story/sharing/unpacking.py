@@ -49,7 +49,7 @@ class Restorer:
                     salts[move.new.page].add(move.old.fingerprint)
             records = space.records(book)
             by_picture = pack_format.pictures_of(records, signs)
-            self._people[book] = cast.characters(records)
+            self._people[book] = cast.people_in(space, book, records)
             for record in records:
                 ids, detected = [each.id for each in record.panels], record.origins.panels == "detected"
                 target = Target(record.id, book, record.fingerprint, ids, detected)

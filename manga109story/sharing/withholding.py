@@ -7,8 +7,8 @@ from manga109story.casting.mending import SPEAKS
 from manga109story.language.quotes import fold, quotations
 from manga109story.schema import Page
 from manga109story.sharing.matching import DENSE_RUN, Dialogue
+from manga109story.sharing.references import GAP
 
-GAP = "…"
 ENGLISH_WORDS = re.compile("[A-Za-z],? [a-z]")
 MARKS = '"＂“”„「」｢｣『』«»‹›〝〟〞'
 MARK = re.compile(f"[{MARKS}]")

@@ -72,7 +72,8 @@ class Caption(moves.Entry):
 
 def view(page: Page) -> str:
     """A digest of what a captioner is shown beyond the fingerprint: the order, the boxes and the speakers."""
-    return _view(page, with_texts=page.origins.texts != "detected")
+    origins = page.origins
+    return _view(page, with_texts=origins.texts == "annotated" or origins.speakers in ("annotated", "corrected"))
 
 
 def is_view_of(seen: str, page: Page) -> bool:

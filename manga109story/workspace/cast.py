@@ -14,7 +14,7 @@ from manga109story.errors import Manga109StoryError
 from manga109story.language.romanising import english_name
 from manga109story.schema import Character, Page, is_named
 from manga109story.storage import files, locks
-from manga109story.workspace import cast_file
+from manga109story.workspace import cast_file, contents, history
 from manga109story.workspace.cast_file import Member, Source
 from manga109story.workspace.folder import Book, Workspace
 
@@ -55,12 +55,21 @@ def characters(pages: Iterable[Page]) -> list[Who]:
     return [who for who in (*drawn, *(("", name) for name in speakers if name not in names)) if is_named(who[1])]
 
 
+def people_in(workspace: Workspace, book: Book, records: Iterable[Page] | None = None) -> list[Who]:
+    """A book's `characters` as built, and then those whom a person added in `review`."""
+    records, stored = list(workspace.records(book) if records is None else records), history.stored(workspace, book)
+    built = characters(records)
+    corrected = (contents.corrected(each, each, history.history(each, stored)) for each in records if each.id in stored)
+    names = {name for _, name in built}
+    return [*built, *(who for who in characters(corrected) if who not in built and (who[0] or who[1] not in names))]
+
+
 def of(workspace: Workspace, book: Book, pages: Iterable[Page] | None = None) -> Cast:
     """Every named character of a book. One that the file lacks has the dictionary's name.
 
     `pages` are all of the book's records, for a caller who has read them already.
     """
-    people = characters(workspace.records(book) if pages is None else pages)
+    people = people_in(workspace, book, pages)
     file = path(workspace, book)
     entries, places = _completed(cast_file.read(file)[0], people)
     served = _served(file, entries)
@@ -148,6 +157,19 @@ def update(
         if entries != stored:
             cast_file.write(file, entries, last_comments)
     return unused
+
+
+def correct(workspace: Workspace, book: Book, who: Who, **typed: str) -> None:
+    """Give a character the `english` or `look` that a person typed, as if in the file."""
+    file, people = path(workspace, book), people_in(workspace, book)
+    with locked(workspace):
+        update(workspace, book, people)
+        entries, last_comments = cast_file.read(file)
+        place = _completed(entries, people)[1][who]
+        entry = entries[place]
+        entries[place] = replace(entry, english=typed.get("english", entry.english), look=typed.get("look", entry.look))
+        _served(file, entries)  # Refuses a name that a person gave to another character.
+        cast_file.write(file, entries, last_comments)
 
 
 def _by_who(members: Iterable[Member]) -> dict[Who, Member]:

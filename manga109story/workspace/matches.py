@@ -6,10 +6,9 @@ from pathlib import Path
 
 from manga109story.schema import Page, Panel, Record
 from manga109story.storage import files, journal
-from manga109story.workspace import caption_sets, cast, moves
-from manga109story.workspace.caption_sets import Caption
-from manga109story.workspace.corrections import Approval, History
+from manga109story.workspace import approvals, caption_sets, cast, moves
 from manga109story.workspace.folder import Book, Workspace
+from manga109story.workspace.history import History
 
 FOLDER = "matches"
 
@@ -84,29 +83,11 @@ def overlay(workspace: Workspace, book: Book, name: str) -> Callable[[Page, Hist
             for panel, each in zip(row.panels, found, strict=True)
         ]
         doubted = any(each and each.doubted for each in found)
-        if doubted and past.approves(row, [name]) and approved(row, past, name, captions()):
+        if doubted and past.corrections and approvals.approves_captions(row, past, name, captions(), story=False):
             doubted = False
         return row.model_copy(update={"panels": panels, "doubts": [*row.doubts, "captions"] if doubted else row.doubts})
 
     return scored
-
-
-def approved(page: Page, past: History, name: str, captions: dict[str, list[Caption]]) -> bool:
-    """Whether a person approved a page while it had a set's present captions. `captions` is `caption_sets.stored`."""
-    every = captions.get(page.id, [])
-    now = _texts(page, name, every, past)
-    for index, each in enumerate(past.corrections):
-        if isinstance(each.change, Approval) and History([each], []).approves(page, [name]):
-            earlier = [caption for caption in every if caption.time <= each.time]
-            if _texts(page, name, earlier, History(past.corrections[:index], [])) == now:
-                return True
-    return False
-
-
-def _texts(page: Page, name: str, captions: list[Caption], past: History) -> dict[str, str]:
-    caption = caption_sets.current(page, {page.id: captions})
-    edits = {panel: edit.text for panel, (edit, _) in past.edits(name).items() if panel}
-    return (caption.panels if caption else {}) | edits
 
 
 def _folder(workspace: Workspace, name: str) -> Path:

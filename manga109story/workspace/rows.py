@@ -3,16 +3,25 @@
 from pathlib import Path
 
 from manga109story.schema import Page
-from manga109story.workspace import caption_sets, cast, corrections, extra_fields, matches, moves, translations
+from manga109story.workspace import (
+    approvals,
+    caption_sets,
+    cast,
+    corrections,
+    extra_fields,
+    matches,
+    moves,
+    translations,
+)
 from manga109story.workspace.caption_sets import ANNOTATIONS, Caption
 from manga109story.workspace.cast import Cast
-from manga109story.workspace.corrections import History
 from manga109story.workspace.describe import describe
 from manga109story.workspace.folder import Book, Workspace
+from manga109story.workspace.history import History
 
 
 def pages(workspace: Workspace, book: Book, records: list[Page] | None = None) -> list[Page]:
-    """A book's pages without captions, with corrected layouts and without excluded pages: what a captioner is shown.
+    """A book's pages without captions, as corrected and without excluded pages: what a captioner is shown.
 
     `records` are the book's, for a caller who has read them already.
     """
@@ -33,7 +42,7 @@ def paired(workspace: Workspace, book: Book, name: str) -> list[tuple[Page, Page
     members = cast.of(workspace, book, records) if name == ANNOTATIONS else None
     for page, past in _included(workspace, book, records):
         caption = caption_of(page, name, stored, members)
-        found = row(page, past, name, caption)
+        found = row(page, past, name, caption, stored)
         if found and fields:
             values = (caption.page_fields, caption.panel_fields) if caption else ({}, {})
             found = extra_fields.added(found, fields, *values)
@@ -58,7 +67,7 @@ def caption_of(page: Page, name: str, stored: dict[str, list[Caption]], members:
     return describe(page, members) if name == ANNOTATIONS else caption_sets.current(page, stored)
 
 
-def row(page: Page, past: History, name: str, caption: Caption | None) -> Page | None:
+def row(page: Page, past: History, name: str, caption: Caption | None, stored: approvals.Stored) -> Page | None:
     """A page with a set's caption and the edits to it. Without a caption, it takes an edit of every panel."""
     ids = [panel.id for panel in page.panels]
     edits = {key: found for key, found in past.edits(name).items() if key is None or key in ids}
@@ -79,22 +88,25 @@ def row(page: Page, past: History, name: str, caption: Caption | None) -> Page |
                 "origins": page.origins.model_copy(update={"captions": "corrected"}),
             }
         )
-    # An approval does not cover a caption that was stored after it.
-    since = [each for each in past.corrections if caption is None or each.time >= caption.time]
-    return page.model_copy(update={"needs_review": False}) if since and History(since, []).approves(page) else page
+    if page.needs_review and approvals.approves_captions(page, past, name, stored):
+        return page.model_copy(update={"needs_review": False})
+    return page
 
 
 def captioned(page: Page, caption: Caption, *, derived: bool = False) -> Page:
     if caption.translations:
         page = translations.translated(page, caption.translations)
+    flags, origins = page.flags, {"captions": "derived" if derived else "model"}
+    if page.origins.flags != "corrected":
+        flags, origins = caption.flags, origins | ({} if caption.flags is None else {"flags": "model"})
     return page.model_copy(
         update={
             "panels": [panel.model_copy(update={"caption": caption.panels.get(panel.id)}) for panel in page.panels],
             "story": caption.story,
             "captioner": caption.captioner,
-            "flags": caption.flags,
+            "flags": flags,
             "needs_review": not derived and not caption_sets.is_view_of(caption.view, page),
-            "origins": page.origins.model_copy(update={"captions": "derived" if derived else "model"}),
+            "origins": page.origins.model_copy(update=origins),
         }
     )
 

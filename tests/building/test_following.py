@@ -13,7 +13,7 @@ from manga109story.annotate import panels
 from manga109story.building import book, results
 from manga109story.building.known_pages import JOURNAL
 from manga109story.geometry import grow
-from manga109story.workspace import corrections
+from manga109story.workspace import approvals, corrections
 from manga109story.workspace.corrections import Approval, Edit, Exclusion, Undo
 from manga109story.workspace.folder import Workspace
 from tests import made_up
@@ -98,7 +98,7 @@ def test_work_follows_the_picture(folder, change):
     assert "Stale" not in str(report)
     space = Workspace.open()
     stored = corrections.stored(space, space.books()[0])
-    assert corrections.history(built()[0], stored).approves(built()[0])
+    assert approvals.approves_layout(built()[0], corrections.history(built()[0], stored))
     assert not any(corrections.history(record, stored).stale for record in space.records(space.books()[0]))
 
 

@@ -70,10 +70,10 @@ def test_an_edit_that_no_longer_fits_is_shown_as_stale(server, workspace, built)
     assert [mark["note"].split()[2] for mark in marks if mark["kind"] == "stale"] == ["“One.”", "“Two.”"]
 
 
-def test_a_new_caption_set_wants_a_new_check(server, workspace, built):
+def test_a_new_caption_set_wants_no_new_check_of_a_page_that_it_lacks(server, workspace, built):
     assert ask(server, "/api/correct", request(server, built[0], kind="approval"))[1]["approved"]
     caption_sets.create(workspace, "later", "model", {})
-    assert not get(server, "page", book=built[0].book, page=built[0].id)["approved"]
+    assert get(server, "page", book=built[0].book, page=built[0].id)["approved"]
 
 
 def test_a_saved_correction_reaches_load_dataset_while_the_server_runs(server, built):

@@ -13,7 +13,7 @@ from manga109story.sharing import pack_format
 from manga109story.sharing.matching import OWN_PAGE, Dialogue, Line
 from manga109story.sharing.packs import SETTINGS, pack, unpack
 from manga109story.sharing.references import refer, restore
-from manga109story.workspace import caption_sets, corrections, rows
+from manga109story.workspace import caption_sets, changes, corrections, rows
 from tests import made_up
 
 LINES = ["海賊の宝は\nガラス玉だった！", "WHERE DID YOU\nHIDE THE LANTERN?", "え", "……!?", "Run!", "ＡＢＣ作戦"]
@@ -149,6 +149,25 @@ def test_a_pack_holds_the_text_as_it_was_reviewed(mine, theirs, full_pack):
     assert "ガラス" not in full_pack.read_text(encoding="utf-8")
     unpack(full_pack, workspace="theirs")
     assert [row.panels for row in every_row(theirs)] == [row.panels for row in every_row(mine)]
+
+
+def test_typed_dialogue_stays_out_of_a_pack_and_corrected_flags_travel(mine, theirs):
+    for words in ("海賊の船は\nガラス玉だった！", "THE ANNOTATORS MISSED THIS LINE", "セバスチャン"):
+        corrections.add(mine, FIRST, changes.Texts(texts={"t0": changes.Line(box=(0, 0, 5, 9), text=words)}))
+    corrections.add(mine, FIRST, changes.Flags(flags=["violence"]))
+    made_up.caption(
+        mine, "m", FIRST, "セバスチャン says 「海賊の船はガラス玉だった」.", "He adds: the annotators missed this line."
+    )
+    made_up.caption(mine, "m", SECOND, 'She recalls "the annotators missed this line".')
+    assert pack("m", "m.pack").shortened == 2
+    assert not any(words in Path("m.pack").read_text("utf-8") for words in ("船", "海賊", "ガラス", "missed"))
+    assert not unpack("m.pack", workspace="theirs").failures
+    first, second = every_row(theirs)
+    assert [panel.caption for panel in first.panels] == [
+        "セバスチャン says 「海賊の…はガラス玉だった」.",
+        "He adds: ….",
+    ]
+    assert (first.flags, second.panels[0].caption) == (["violence"], 'She recalls "…".')
 
 
 def test_a_rerun_adds_only_what_was_missing(mine, full_pack):

@@ -21,6 +21,8 @@ LONGEST_CHAIN = 6  # Of joined bubbles.
 HALO = 5  # The white rim that keeps letters legible on the art.
 SMALLEST_BUBBLE = 500  # In pixels; it holds one letter.
 LEVEL = 0.9  # A level box fills this much of its bounds, also with round corners.
+NEAR = 3  # Ink this close to an outline is its line.
+WHOLE_PANEL = 0.85  # An outline whose box has this IoU with its panel's is the panel's own.
 FRAME = 8  # An outline this close to a panel's edge runs along its frame.
 ALONG = 0.45  # The share of a panel background's outline that does.
 DRAWING = 45  # A mark of this size that is no part of a text is art.
@@ -51,15 +53,27 @@ def trace_bubble(
     room, panel, text, *joined = (shift(box, dx, dy) for box in (room, panel, *chain))
 
     for ground, ink, bridged in _grounds(view, text, block.sure, gaps):
-        for region, gap in _fills(ground, text, joined, panel, bridged):
-            outline = max(cv2.findContours(region, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=len)
-            box = bounds(outline)
-            if share_inside(grow(box, 1), room) < 1 or _is_background(outline, panel, gap):
+        for region, filled, gap in _fills(ground, text, joined, panel, bridged):
+            box = clip(grow(filled, gap), (0, 0, view.shape[1], view.shape[0]))
+            if share_inside(grow(box, 1), room) < 1 or iou(box, panel) > WHOLE_PANEL:
                 continue
-            if _has_bubble_shape(outline, text, texts, gap) and _is_inked_like_bubble(outline, ink, text, block.sure):
-                is_scenery = is_sign(outline) or _holds_art(outline, ink, words)
+            outline = _outline(cut(region, box), gap) + np.array(box[:2], np.int32)
+            if _is_background(outline, panel, gap) or not _has_bubble_shape(outline, text, texts, gap):
+                continue
+            # The remaining tests look only at the bubble and its line, which is a small part of the view.
+            x, y = max(0, box[0] - NEAR), max(0, box[1] - NEAR)
+            own, its_ink = outline - np.array([x, y], np.int32), cut(ink, grow(box, NEAR))
+            if _is_inked_like_bubble(own, its_ink, shift(text, -x, -y), block.sure):
+                is_scenery = is_sign(own) or _holds_art(own, its_ink, [shift(word, -x, -y) for word in words])
                 return None if is_scenery else outline - np.array([dx, dy], np.int32)
     return None
+
+
+def _outline(region: np.ndarray, gap: int) -> np.ndarray:
+    """Of all that a disc of this radius covers from within the region."""
+    if gap:
+        region = cv2.dilate(region, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * gap + 1,) * 2))
+    return max(cv2.findContours(region, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=len)
 
 
 def is_sign(outline: np.ndarray) -> bool:
@@ -72,10 +86,8 @@ def is_sign(outline: np.ndarray) -> bool:
 
 
 def _is_background(outline: np.ndarray, panel: Box, gap: int) -> bool:
-    """Whether it is the whole panel, or runs along the panel's frame and then bridges from figure to figure."""
+    """Whether it runs along the panel's frame and then bridges from figure to figure."""
     box = bounds(outline)
-    if iou(box, panel) > 0.85:
-        return True
     if not gap or sum(abs(edge - frame) <= FRAME for edge, frame in zip(box, panel, strict=True)) < 3:
         return False
     start, end = outline[:, 0], np.roll(outline[:, 0], -1, axis=0)
@@ -118,33 +130,39 @@ def _grounds(view: np.ndarray, text: Box, sure: bool, gaps: Gaps) -> Iterator[tu
         soft = cv2.GaussianBlur(view, (5, 5), 0)  # Screentone becomes a flat grey.
         tone = int(np.convolve(np.bincount(cut(soft, text).ravel(), minlength=256), np.ones(21), "same").argmax())
         if tone < PAPER + TONE:
-            change = np.abs(soft.astype(np.int16) - tone)
+            change = cv2.absdiff(soft, np.full_like(soft, tone))
             yield change <= TONE, change > CONTRAST, gaps[:1]
 
 
 def _fills(
     ground: np.ndarray, text: Box, joined: Sequence[Box], panel: Box, gaps: Gaps
-) -> Iterator[tuple[np.ndarray, int]]:
-    """Fill from the text, then again with ever wider discs, which breaks in the outline no longer let through."""
-    if (region := _flood(ground, text)) is None:
+) -> Iterator[tuple[np.ndarray, Box, int]]:
+    """Fill from the text, then again with ever wider discs, which breaks in the outline no longer let through.
+
+    Gives where the disc's centre can be, the bounds of that, and the disc's radius.
+    """
+    if (found := _flood(ground, text)) is None:
         return
-    yield region, 0
+    yield *found, 0
     if not gaps:
         return
     depth = cv2.distanceTransform(_without_letters(ground, [text, *joined]), cv2.DIST_L2, 3)
     for gap in gaps:
-        if (region := _flood(depth > gap, text)) is None:
+        if (found := _flood(depth > gap, text)) is None:
             return
-        disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * gap + 1,) * 2)
-        yield cv2.dilate(region, disc), gap
-        if share_inside(bounds(region), panel) < 1:  # A bubble open to the gutter ends at its panel's edge.
+        region, filled = found
+        yield region, filled, gap
+        if share_inside(filled, panel) < 1:  # A bubble open to the gutter ends at its panel's edge.
             left, top, right, bottom = grow(panel, -gap)
-            if (region := _flood(cv2.rectangle(region, (left, top), (right - 1, bottom - 1), 0), text)) is not None:
-                yield cv2.dilate(region, disc), gap
+            if found := _flood(cv2.rectangle(region, (left, top), (right - 1, bottom - 1), 0), text):
+                yield *found, gap
 
 
-def _flood(ground: np.ndarray, text: Box) -> np.ndarray | None:
-    """The connected part of the ground that covers most of the text's middle, since a loose box overhangs a bubble."""
+def _flood(ground: np.ndarray, text: Box) -> tuple[np.ndarray, Box] | None:
+    """The connected part of the ground that covers most of the text's middle, and its bounds.
+
+    Only the middle counts, since a loose box overhangs a bubble.
+    """
     ground = ground.view(np.uint8)
     around = grow(text, HALO + 1)  # The paper between tightly boxed letters is connected only outside their box.
     labels = cv2.connectedComponents(cut(ground, around), connectivity=4)[1]
@@ -154,17 +172,21 @@ def _flood(ground: np.ndarray, text: Box) -> np.ndarray | None:
         return None
     y, x = divmod(int(np.argmax(labels == np.bincount(middle[middle > 0]).argmax())), labels.shape[1])
     region = np.zeros((ground.shape[0] + 2, ground.shape[1] + 2), np.uint8)
-    cv2.floodFill(ground, region, (max(0, around[0]) + x, max(0, around[1]) + y), 0, flags=4 | cv2.FLOODFILL_MASK_ONLY)
-    return region[1:-1, 1:-1]
+    start = max(0, around[0]) + x, max(0, around[1]) + y
+    left, top, width, height = cv2.floodFill(ground, region, start, 0, flags=4 | cv2.FLOODFILL_MASK_ONLY)[3]
+    return region[1:-1, 1:-1], (left, top, left + width, top + height)
 
 
 def _without_letters(ground: np.ndarray, texts: Sequence[Box]) -> np.ndarray:
-    labels, stats = label_marks(~ground)
-    x, y, width, height, _ = stats.T
-    is_free = np.arange(len(stats)) == 0
-    for left, top, right, bottom in (grow(text, 4) for text in texts):
-        is_free |= (x >= left) & (y >= top) & (x + width <= right) & (y + height <= bottom)
-    return is_free.take(labels).view(np.uint8)
+    """The ground, with every mark that lies wholly in a text's box."""
+    free = ground.copy()
+    for box in (grow(text, 4) for text in texts):
+        around = grow(box, 1)  # A mark that goes on outside the box shows in this rim.
+        labels = cv2.connectedComponents((~cut(ground, around)).view(np.uint8))[1]
+        rim = labels.copy()
+        cut(rim, shift(box, -max(0, around[0]), -max(0, around[1])))[:] = 0
+        cut(free, around)[:] |= (np.bincount(rim[rim > 0], minlength=labels.max(initial=0) + 1) == 0).take(labels)
+    return free.view(np.uint8)
 
 
 def _has_bubble_shape(outline: np.ndarray, text: Box, texts: Sequence[Box], gap: int) -> bool:
@@ -188,7 +210,7 @@ def _is_inked_like_bubble(outline: np.ndarray, ink: np.ndarray, text: Box, sure:
     inside = cv2.drawContours(np.zeros(ink.shape, np.uint8), [outline], 0, 1, cv2.FILLED)
     edge = cv2.drawContours(np.zeros_like(inside), [outline], 0, 1)
     # The page's edge is a line too.
-    near_ink = cv2.dilate(ink.view(np.uint8), np.ones((7, 7), np.uint8), borderValue=(1,))
+    near_ink = cv2.dilate(ink.view(np.uint8), np.ones((2 * NEAR + 1,) * 2, np.uint8), borderValue=(1,))
     drawn = cv2.mean(near_ink, edge)[0]
     marks = inside & ink.view(np.uint8)
     letters = shift(bounds(cut(marks, text)), max(0, text[0]), max(0, text[1]))

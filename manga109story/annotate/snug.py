@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from manga109story.annotate.lettering import cut
-from manga109story.annotate.outline import bounds, holds, is_sign
+from manga109story.annotate.outline import WHOLE_PANEL, bounds, holds, is_sign
 from manga109story.geometry import Box, grow, iou, share_inside, shift
 
 ROOM = 45  # How far it reaches past its text.
@@ -30,7 +30,7 @@ def trace_snug(colour: np.ndarray, text: Box, panel: Box) -> np.ndarray | None:
     for ground, convex in _grounds(view, text):
         pieces = _pieces_in(ground, text)
         outline = _outline_of(pieces, text)
-        if outline is not None and _fits(outline, pieces, text, convex) and iou(bounds(outline), panel) < 0.85:
+        if outline is not None and _fits(outline, pieces, text, convex) and iou(bounds(outline), panel) < WHOLE_PANEL:
             return outline - np.array([dx, dy], np.int32)
     return None
 

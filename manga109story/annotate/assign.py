@@ -39,8 +39,12 @@ def by_boxes(page: Page) -> list[Panel]:
     """A page's panels with the texts that their boxes alone give them, so that a better outline changes nothing."""
     if all(map(is_rectangle, page.panels)):
         return page.panels
-    boxes = [Panel(id=panel.id, box=panel.box) for panel in page.panels]
-    return assign(boxes, page.contents()[0], None, page.direction)
+    boxes = [panel.box for panel in page.panels]
+    held = ((text.box, index) for index, panel in enumerate(page.panels) for text in panel.texts or [])
+    if all(_holder(text, boxes, [share_inside(text, box) for box in boxes]) == index for text, index in held):
+        return page.panels
+    plain = [Panel(id=panel.id, box=panel.box) for panel in page.panels]
+    return assign(plain, page.contents()[0], None, page.direction)
 
 
 def is_rectangle(panel: Panel) -> bool:
@@ -49,11 +53,16 @@ def is_rectangle(panel: Panel) -> bool:
 
 def home(box: Box, panels: Sequence[Panel]) -> int:
     """The index of the panel that holds most of a box, or else of the nearest."""
-    boxes, shares = [panel.box for panel in panels], [_share(box, panel) for panel in panels]
+    return _holder(box, [panel.box for panel in panels], [_share(box, panel) for panel in panels])
+
+
+def _holder(box: Box, boxes: Sequence[Box], shares: list[float]) -> int:
     most = max(shares)
     if most == 0:
         return min(range(len(boxes)), key=lambda i: (distance(box, boxes[i]), _off_centre(box, boxes[i])))
     holders = [i for i, share in enumerate(shares) if share > 0 and share >= most - ABOUT_EQUAL]
+    if len(holders) == 1:
+        return holders[0]
     on_top = [i for i in holders if not any(_is_inset(boxes[j], boxes[i]) for j in holders)]
     return min(on_top, key=lambda i: _off_centre(box, boxes[i]))
 

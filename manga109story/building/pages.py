@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 
 from manga109story.annotate import draft, spread
 from manga109story.annotate.annotator import Annotator
@@ -65,8 +66,10 @@ class PageMaker:
         marks = fitted(scan.marks, width, height)
         outcome = Outcome(2 if spread.is_spread(width, height) else 1, results=results.name)
 
+        marks_on = cache(partial(on_part, marks=marks))
+
         def signs_of(part: Part) -> Signs:
-            marked = fingerprint(source, part.name, on_part(part, marks))
+            marked = fingerprint(source, part.name, marks_on(part))
             bare = fingerprint(source, part.name, Marks()) if marks.frames is None else marked
             return Signs(side_digest(pixels, part.name), marked, bare)
 
@@ -92,7 +95,7 @@ class PageMaker:
         if marks.frames is None:
             outcome.other_cuts = [signs_of(part) for part in (*whole, *halves) if part not in parts]
         for part in parts:
-            own, signs = on_part(part, marks), signs_of(part)
+            own, signs = marks_on(part), signs_of(part)
             page, page_id = _draft(scan, part, own), f"{slug(self.title)}--{name}--{part.name}"
             if own.frames != []:
                 stored = results.of(image.store, part)

@@ -16,6 +16,7 @@ from manga109story.building.cluster import connected
 from manga109story.building.following import has_new_work
 from manga109story.casting.dictionary import name_characters
 from manga109story.cli.progress import progress
+from manga109story.cli.runner import seldom_collecting
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.publishing import loader
 from manga109story.schema import SPLITS, Split
@@ -27,6 +28,7 @@ from manga109story.workspace.choices import BookChoices, Choices
 from manga109story.workspace.folder import MARKER, Book, Workspace, WorkspaceOption
 
 
+@seldom_collecting()
 def build(
     *sources: tyro.conf.Positional[Path | str],
     add: Sequence[Path | str] = (),

@@ -10,6 +10,7 @@ import tyro
 from manga109story.captioning.attempts import failed_pages
 from manga109story.captioning.cost import Spent, amount, spent
 from manga109story.cli.progress import progress
+from manga109story.cli.runner import seldom_collecting
 from manga109story.comparing.checks import Checker, cast_of
 from manga109story.comparing.ranking import Ranked, rank
 from manga109story.comparing.t5_length import T5_LIMIT, t5_tokens
@@ -136,6 +137,7 @@ class Comparison:
         )
 
 
+@seldom_collecting()
 def compare(*names: tyro.conf.Positional[str], pictures: bool = True, workspace: WorkspaceOption = None) -> Comparison:
     """Score caption sets against the annotations and the pictures, on the pages that they share.
 
@@ -191,4 +193,5 @@ def _ranked(workspace: Workspace, sets: dict[str, tuple[Page, ...]]) -> dict[str
 def _as_written(workspace: Workspace, book: Book, pages: list[Page], name: str) -> list[Page]:
     """A set's rows without people's edits, so that only the model's text is scored."""
     stored = caption_sets.stored(workspace, name, book)
-    return [rows.captioned(page, caption) for page in pages if (caption := rows.caption_of(page, name, stored))]
+    found, derived = ((page, rows.caption_of(page, name, stored)) for page in pages), name == caption_sets.ANNOTATIONS
+    return [rows.captioned(page, caption, derived=derived) for page, caption in found if caption]

@@ -8,7 +8,8 @@ from manga109story.language.quotes import DENSE
 from manga109story.schema import is_named
 
 NAME_GAP = re.compile(r"[\s・=]+")
-ALPHABET, KATAKANA, KANJI = rf"[^\W{DENSE}]", "[ァ-ヺー]", "[\u4e00-\u9fff]"
+JOINED = re.compile(rf"[^\W{DENSE}]{{2}}|[ァ-ヺー]{{2}}")  # Two letters of one word.
+JOINED_TO_ONE_LETTER = re.compile(JOINED.pattern + "|[\u4e00-\u9fff]{2}")
 # Parts of a name that do not tell who is meant.
 ORDINARY = {"The", "Old", "Young", "Little", "Big", "Man", "Woman", "Boy", "Girl", "Mr.", "Mrs.", "Ms.", "Dr.", "Miss"}
 RELATIVE = re.compile("'s | no | of ")  # Tarou's Mother is not Tarou.
@@ -20,8 +21,15 @@ Aliases = frozenset[tuple[str, str]]
 def mentioned(text: str, cast: frozenset[str], aliases: Aliases = frozenset()) -> set[str]:
     """The names of `cast` that the text holds: as they are or in English, in full or by a part that only one has."""
     pattern, owners = _spellings(cast, aliases)
-    found = pattern.findall(unicodedata.normalize("NFKC", text)) if owners else []
-    return {name for spelling in found for name in owners[spelling]}
+    text, named, place = unicodedata.normalize("NFKC", text), set[str](), 0
+    while owners and (found := pattern.search(text, place)):
+        start, place = found.start(), found.start() + 1
+        while found and not _is_whole_word(text, *found.span()):  # A shorter spelling may start here too.
+            found = pattern.match(text, start, found.end() - 1)
+        if found:
+            named |= owners[found[0]]
+            place = found.end()
+    return named
 
 
 def by_role(text: str, english: str) -> bool:
@@ -43,14 +51,10 @@ def _spellings(cast: frozenset[str], aliases: Aliases) -> tuple[re.Pattern[str],
                 partial.setdefault(part, set()).add(name)
     owners = {part: names for part, names in partial.items() if len(names) == 1} | full
     longest_first = sorted(owners, key=len, reverse=True)
-    return re.compile("|".join(map(_whole_word, longest_first))), owners
+    return re.compile("|".join(map(re.escape, longest_first))), owners
 
 
-def _whole_word(spelling: str) -> str:
-    """A pattern that finds Ann but not in Anna, アン but not in アンテナ, and 花 but not in 花火."""
-    scripts = (ALPHABET, KATAKANA, KANJI) if len(spelling) == 1 else (ALPHABET, KATAKANA)
-    literal = re.escape(spelling)
-    # The look behind comes after the literal, which lets the regex engine skip ahead to a first letter.
-    before = "".join(f"(?<!{script}{literal})" for script in scripts if re.match(script, spelling[0]))
-    after = "".join(f"(?!{script})" for script in scripts if re.match(script, spelling[-1]))
-    return literal + before + after
+def _is_whole_word(text: str, start: int, end: int) -> bool:
+    """True for Ann but not in Anna, for アン but not in アンテナ, and for 花 but not in 花火."""
+    joined = JOINED_TO_ONE_LETTER if end - start == 1 else JOINED
+    return not (joined.match(text, end - 1) or (start and joined.match(text, start - 1)))

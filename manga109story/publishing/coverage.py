@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from manga109story.cli.runner import seldom_collecting
 from manga109story.errors import Manga109StoryError
 from manga109story.publishing import settings
 from manga109story.publishing.tables import Table, table
@@ -70,14 +71,15 @@ def _next_step(name: str) -> str:
     return f"Run `manga109story caption {name}`, or choose another set, as in `manga109story use {ANNOTATIONS}`."
 
 
+@seldom_collecting()
 def survey(workspace: Workspace, books: list[Book] | None = None, *, write: bool = False) -> Published:
     """What every caption set covers. Changes nothing, but writes the missing tables if `write` is set."""
-    books = books or workspace.books()
-    tables = {name: _tables(workspace, books, name, write=write) for name in caption_sets.names(workspace)}
+    tables: dict[str, dict[Split, list[Table]]] = {
+        name: {split: [] for split in SPLITS} for name in caption_sets.names(workspace)
+    }
+    for book in books or workspace.books():
+        for name, splits in tables.items():
+            if (found := table(workspace, book, name, write=write)).rows:
+                splits[book.split].append(found)
     remembered = settings.read(workspace)
     return Published(tables, remembered.chosen, remembered.default)
-
-
-def _tables(workspace: Workspace, books: list[Book], name: str, *, write: bool) -> dict[Split, list[Table]]:
-    every = [(book.split, table(workspace, book, name, write=write)) for book in books]
-    return {split: [each for its, each in every if its == split and each.rows] for split in SPLITS}

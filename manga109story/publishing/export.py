@@ -6,6 +6,7 @@ from typing import Annotated
 
 import tyro
 
+from manga109story.cli.runner import seldom_collecting
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.publishing import export_card
 from manga109story.publishing.coverage import survey
@@ -21,6 +22,7 @@ LOCK = f"{EXPORTED}.lock"
 FormatOption = Annotated[str, tyro.conf.arg(metavar="|".join(FORMATS), help="What to write.")]
 
 
+@seldom_collecting()
 def export(
     folder: Path | str,
     /,

@@ -69,9 +69,7 @@ def load(
     space = Workspace.open(workspace)
     if captions:
         caption_sets.check_exists(space, captions)
-    with seldom_collecting():
-        # No lock: a table never changes, and a load must not wait for a build.
-        published = survey(space, write=True)
+    published = survey(space, write=True)  # No lock: a table never changes, and a load must not wait for a build.
     name = published.covering(captions)
     if unit != "page":
         return _load_crops(space, name, unit, streaming, blank_bubbles)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from manga109story.cli.progress import progress
+from manga109story.cli.runner import seldom_collecting
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.publishing.coverage import survey
 from manga109story.schema import SPLITS, Page, Split
@@ -84,6 +85,7 @@ class Sharded:
         return "\n".join(lines)
 
 
+@seldom_collecting()
 def shards(
     folder: Path | str,
     /,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from manga109story.cli.runner import seldom_collecting
 from manga109story.errors import UsageError
 from manga109story.publishing import figure
 from manga109story.publishing.coverage import survey
@@ -27,6 +28,7 @@ class Stats:
         return "\n\n".join([f'Caption set "{self.captions}"', *map(_aligned, tables(self.tally)), drawn])
 
 
+@seldom_collecting()
 def stats(captions: str | None = None, out: Path | str | None = None, workspace: WorkspaceOption = None) -> Stats:
     """Count the books, pages, panels, captions, characters and layouts, and draw them in a figure.
 

@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from xxhash import xxh3_128_digest
+
 from manga109story.publishing.features import arrow_schema, picture_fields, stored_row
 from manga109story.schema import Page
 from manga109story.storage import files
@@ -33,9 +35,10 @@ class Table(NamedTuple):
 
 def table(workspace: Workspace, book: Book, name: str, *, write: bool = True) -> Table:
     """A book's table in a caption set. With `write` off it is only counted, and may not exist."""
-    contents = [path.read_bytes() if path.exists() else b"" for path in rows.inputs(workspace, book, name)]
+    contents = (path.read_bytes() if path.exists() else b"" for path in rows.inputs(workspace, book, name))
+    inputs = list(map(xxh3_128_digest, contents))  # SHA-256 would slow every command down.
     extra = caption_sets.fields(workspace, name)
-    key = files.digest(code_digest(__name__), book.records, name, [each.model_dump() for each in extra], *contents)
+    key = files.digest(code_digest(__name__), book.records, name, [each.model_dump() for each in extra], *inputs)
     count, path = place(workspace, f"{key}.rows"), _table_place(workspace, key, workspace.root)
     if files.has_content(count):
         known = int(count.read_bytes())

@@ -66,6 +66,7 @@ class Dialogue:
                 self.seeds.update(seeds)
             elif strictness.set_apart.reached_by(letters):
                 self.short.append(letters)
+        self._has_ascii_seed = any(map(str.isascii, self.seeds))
 
     def matches(self, text: str) -> list[Match]:
         """Every stretch that counts as a quotation, longest first. They may overlap."""
@@ -84,6 +85,8 @@ class Dialogue:
         return ends
 
     def _runs(self, letters: str) -> Iterator[tuple[int, int]]:
+        if letters.isascii() and not self._has_ascii_seed:  # The usual case: English captions and Japanese dialogue.
+            return
         end = 0
         for start, seed_end in enumerate(self._seed_ends(letters)):
             if seed_end > end and letters[start:seed_end] in self.seeds:

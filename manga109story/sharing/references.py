@@ -89,16 +89,19 @@ def refer(text: str, matches: Sequence[Match], salt: str | None, also: Iterable[
 
 
 def _refer_punctuation(parts: Parts, lines: Iterable[Line], salt: str | None) -> Parts:
-    runs = {
-        run[0]: Reference(line.page, key(line, salt), *run.span(), "")
-        for line in lines
-        for run in PUNCTUATION.finditer(line.words)
-    }
+    runs = {run: reference for line in lines for run, reference in _punctuation_of(line, salt)}
+    runs = {run: runs[run] for run in runs if any(isinstance(part, str) and run in part for part in parts)}
     if not runs:
         return parts
     pattern = re.compile(f"({'|'.join(map(re.escape, sorted(runs, key=len, reverse=True)))})")
     pieces = (piece for part in parts for piece in (pattern.split(part) if isinstance(part, str) else [part]))
     return [runs.get(piece, piece) if isinstance(piece, str) else piece for piece in pieces if piece]
+
+
+@lru_cache(maxsize=1024)  # A page's lines come with each of its texts.
+def _punctuation_of(line: Line, salt: str | None) -> list[tuple[str, Reference]]:
+    runs = PUNCTUATION.finditer(line.words)
+    return [(run[0], Reference(line.page, key(line, salt), *run.span(), "")) for run in runs]
 
 
 def restore(parts: Parts, lines: Callable[[str], Sequence[Line]], salt: str | None) -> str:

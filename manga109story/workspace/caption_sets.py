@@ -78,7 +78,7 @@ def view(page: Page) -> str:
 
 def is_view_of(seen: str, page: Page) -> bool:
     """Whether a stored `view` is the page's. In format 1 it also depended on how many texts OCR had found."""
-    return seen == view(page) or seen == first_format_view(page)
+    return seen == view(page) or (page.origins.texts == "detected" and seen == first_format_view(page))
 
 
 def first_format_view(page: Page) -> str:
@@ -86,7 +86,8 @@ def first_format_view(page: Page) -> str:
 
 
 def _view(page: Page, with_texts: bool) -> str:
-    return files.digest([(p.id, p.box, [t.speakers for t in p.texts or [] if with_texts]) for p in by_boxes(page)])
+    panels = by_boxes(page) if with_texts else page.panels
+    return files.digest([(p.id, p.box, [t.speakers for t in p.texts or [] if with_texts]) for p in panels])
 
 
 def check_name(workspace: Workspace, name: str) -> None:

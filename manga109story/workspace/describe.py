@@ -11,7 +11,7 @@ from manga109story.geometry import centre
 from manga109story.language.quotes import fold
 from manga109story.language.romanising import english_name, in_known_letters, is_foreign
 from manga109story.schema import Character, Page, Panel, Text, is_named
-from manga109story.workspace.caption_sets import ANNOTATIONS, Caption, view
+from manga109story.workspace.caption_sets import ANNOTATIONS, Caption
 from manga109story.workspace.cast import Cast, english_names
 
 # Japanese is lettered without spaces, so its line breaks are layout and not word breaks.
@@ -38,7 +38,7 @@ def describe(page: Page, cast: Cast | None = None) -> Caption:
     return Caption(
         page=page.id,
         fingerprint=page.fingerprint,
-        view=view(page),
+        view="",  # It is derived anew for each row, and so never stale.
         captioner=ANNOTATIONS,
         panels=captions,
         story=" ".join([f"A page of {count}.", *captions.values()]),

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Self, TypeVar
 
@@ -166,4 +167,9 @@ class Workspace:
 
     def records(self, book: Book) -> list[Page]:
         """A book's pages as they were built, without captions or corrections."""
-        return [Page.model_validate_json(line) for line in self.read(book.records).splitlines()]
+        return list(_parsed(self.read(book.records)))
+
+
+@lru_cache(maxsize=1)  # A command often asks for a book several times before it goes on to the next.
+def _parsed(records: bytes) -> list[Page]:
+    return [Page.model_validate_json(line) for line in records.splitlines()]

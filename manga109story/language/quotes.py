@@ -12,7 +12,10 @@ PAIRS = ('""', "＂＂", "“”", "„“", "「」", "｢｣", "『』", "«»
 QUOTATION = re.compile(
     "|".join(f"{pair[0]}([^{pair[1]}]{{0,{MAX_QUOTATION}}}){pair[1]}" for pair in PAIRS)
     # A single mark counts only at the edge of a word, since it is also the apostrophe.
-    + rf"|(?<![^\W{DENSE}])['‘](?!\s|s\b)(.{{1,{MAX_QUOTATION}}}?)(?<=\S)['’](?![^\W{DENSE}])",
+    # Each choice starts with its mark, which lets the regex engine skip ahead to one.
+    + "".join(
+        rf"|{mark}(?<![^\W{DENSE}].)(?!\s|s\b)(.{{1,{MAX_QUOTATION}}}?)(?<=\S)['’](?![^\W{DENSE}])" for mark in "'‘"
+    ),
     re.DOTALL,
 )
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 import zlib
-from functools import cache
+from functools import cache, lru_cache
 
 from anyascii import anyascii
 
@@ -18,6 +18,7 @@ PARTICLES = ("no",)
 TAGS = 1000
 
 
+@lru_cache(maxsize=1024)
 def english_name(name: str) -> str:
     """A name in ASCII: 浦島景太郎 is Urashima Keitarou, and Keitarō is Keitaro. Empty if it has no letter or sign."""
     if not (name.isascii() and name.isprintable() and readable(name)):

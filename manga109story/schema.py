@@ -32,7 +32,8 @@ def is_named(name: str) -> bool:
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+    # Not `use_attribute_docstrings`, which parses each class's source whenever a command starts.
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
 
 class Versioned(BaseModel):

@@ -21,7 +21,7 @@ MAY_CHANGE = ("steps", "sample_steps", "guidance")  # No step's result depends o
 class Config(Record):
     """The defaults are the paper's (section 5.1). docs/reproducing.md says where it is silent."""
 
-    model_config = ConfigDict(allow_inf_nan=False)
+    model_config = ConfigDict(allow_inf_nan=False, use_attribute_docstrings=True)
 
     preset: Preset = "paper"
 

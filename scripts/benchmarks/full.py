@@ -1,81 +1,119 @@
-"""Run every toolkit command on a release, such as a stand-in (see stand_in.py), and print each one's time and memory.
+"""Time every toolkit command on the example books and on a large source, and print the table of docs/benchmarks.md.
 
-python -m scripts.benchmarks.full RELEASE FOLDER [--python] [--build-only]
+python -m scripts.benchmarks.full SOURCE STORY.json
 """
 
+import contextlib
+import json
 import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import tyro
 
-from scripts.benchmarks.stopwatch import time_command, time_python
-from testbed.loopback import Loopback, Request, Response, captions, completion
+from scripts.benchmarks.replies import Replies
+from scripts.benchmarks.stopwatch import Usage, invocation, markdown, run
+from testbed.loopback import Loopback
 
-FIRST_ROW = """
-import time
-from datasets import load_dataset
-start = time.perf_counter()
-next(iter(load_dataset("manga109story", streaming=True)["train"]))["image"].load()
-print(f"{time.perf_counter() - start:.2f} s from the call to the first row")
+Job = tuple[str, list[str]]
+"""A row of the table, and Python's arguments."""
+
+FIRST_IMAGE = "next(iter({}['train']))['image'].load()"
+LOAD_DATASET = "from datasets import load_dataset; " + FIRST_IMAGE.format("load_dataset('manga109story', streaming={})")
+LOAD = "from manga109story import load; next(iter(load(unit={!r})['train']))"
+# What is left is reading the rows, caching the vectors, scoring, and storing and publishing the scores.
+CHECK_WITH_RANDOM_VECTORS = """
+import types, numpy, manga109story
+from manga109story.checking.embeddings import Embeddings
+chance = numpy.random.default_rng(0)
+embed = lambda inputs: (chance.random((len(inputs), 768), "float32") - 0.5) / 8
+words = lambda text: len(text.split())
+Embeddings.network = types.SimpleNamespace(length=64, tokens=words, texts=embed, pictures=embed)
+Embeddings._crops = lambda _, page: page.panels
+manga109story.check("imported")
 """
-LOAD = """
-import time
-from datasets import load_dataset
-start = time.perf_counter()
-rows = load_dataset("manga109story", cache_dir="cache").num_rows
-print(f"{time.perf_counter() - start:.2f} s from the call to {rows}")
-"""
 
 
-def reply(request: Request) -> Response:
-    """With a count of tokens that grows with the request, or a crowded page would seem to have been cut short."""
-    return completion(captions(request), usage=(1000 + len(request.text) // 3, 200))
+def write_importable(name: str, out: Path) -> None:
+    """A stored set as another pipeline would give it."""
+    with out.open("w") as file:
+        for journal in sorted(Path("manga109story-data", "captions", name, "books").glob("*.jsonl")):
+            for stored in map(json.loads, filter(None, journal.read_bytes().splitlines())):
+                panels = [{"number": n, "caption": text} for n, text in enumerate(stored["panels"].values(), 1)]
+                print(json.dumps({"id": stored["page"], "panels": panels, "story": stored["story"]}), file=file)
 
 
-def on_disk(folder: str = "") -> dict[Path, tuple[int, int]]:
-    found = ((path, path.stat()) for path in Path("manga109story-data", folder).rglob("*"))
-    return {path: (stat.st_blocks * 512, stat.st_mtime_ns) for path, stat in found}
+def jobs(source: str, url: str, python: bool) -> Iterator[Job]:
+    """Each is run before the next is asked for."""
+    toolkit = partial(invocation, "manga109story", python)
+    yield "`example`", toolkit("example", "books")
+    yield "`build`", toolkit("build", source)
+    yield "`build` again", toolkit("build", source)
+    yield "`cast --model`", toolkit("cast", model="loopback", base_url=url)
+    yield "`caption`", toolkit("caption", "full", model="loopback", base_url=url)
+    yield "`status`", toolkit("status")
+    yield "`use`", toolkit("use", "full")
+    yield "`link`", toolkit("link")
+    yield "`show`", toolkit("show")
+    yield "`stats`", toolkit("stats")
+    yield "`compare --no-pictures`, two sets", toolkit("compare", "full", "annotations", pictures=False)
+    yield "`shards`", toolkit("shards", "out")
+    shutil.rmtree("out")
+    yield "`export`, as Parquet", toolkit("export", "out")
+    shutil.rmtree("out")
+    yield "`pack`", toolkit("pack", "full", "full.pack")
+    yield "`unpack`", toolkit("unpack", "full.pack", name="unpacked")
+    yield "`remove`", toolkit("remove", "unpacked")
+    yield "`restore`", toolkit("restore", "unpacked")
+    write_importable("full", Path("full.jsonl"))
+    yield "`import-captions`", toolkit("import-captions", "imported", "full.jsonl")
+    yield "`clean`", toolkit("clean")
+    if python:
+        yield "`check`, without its network", ["-c", CHECK_WITH_RANDOM_VECTORS]
+        yield "`load_dataset`", ["-c", LOAD_DATASET.format(False)]
+        yield "`load_dataset`, streaming", ["-c", LOAD_DATASET.format(True)]
+        for unit in ("page", "panel", "character"):
+            yield f'`load(unit="{unit}")`', ["-c", LOAD.format(unit)]
+    else:
+        yield "`--help`", toolkit("--help")
+        yield "`build --help`", toolkit("build", "--help")
 
 
-def main(release: Path, folder: Path, /, python: bool = False, build_only: bool = False) -> None:
-    """Run the benchmark.
+def timed(source: str, url: str, python: bool, scratch: Path | None) -> dict[str, Usage]:
+    found = {}
+    with tempfile.TemporaryDirectory(dir=scratch) as folder, contextlib.chdir(folder):
+        os.environ["HF_DATASETS_CACHE"] = str(Path.cwd() / "cache")
+        for job, arguments in jobs(source, url, python):
+            used = found[job] = run([sys.executable, *arguments])
+            print(used.line(job), file=sys.stderr)
+    return found
+
+
+def main(source: Path, story: Path, /, scratch: Path | None = None) -> None:
+    """Print each job's seconds as it ends, and then the table.
 
     Args:
-        release: The zip or folder to build from.
-        folder: Where to work. It should be new, and have room for three times the release.
-        python: Call each function from a script, in place of the command line.
-        build_only: Stop after the build and the rebuild.
+        source: A zip or folder in Manga109's layout, with characters. See stand_in.py.
+        story: The open pages' story.json, whose captions the server replies with.
+        scratch: Where to work, if not in the temporary folder. It needs room for twice the source.
     """
-    source, toolkit = str(release.resolve()), partial(time_command, "manga109story", python)
-    folder.mkdir(parents=True, exist_ok=True)
-    os.chdir(folder)
     os.environ.pop("MANGA109STORY_WORKSPACE", None)
-    toolkit("build", source)
-    toolkit("build, nothing changed", source)
-    if build_only:
-        return
-    before, images = on_disk(), on_disk("images")
-    with Loopback(reply, keep=False) as server:
-        toolkit("caption, instant replies", "full", model="loopback", base_url=server.url)
-    added = sum(size for path, (size, _) in on_disk().items() if path not in before)
-    print(f"the set added {added / 1e6:.0f} MB; images untouched: {on_disk('images') == images}")
-    for name in ("--help", "build --help", "caption --help"):
-        time_python(name, "-m", "manga109story", *name.split())
-    toolkit("status")
-    toolkit("use", "full")
-    toolkit("link")
-    toolkit("show")
-    time_python("load_dataset, streaming", "-c", FIRST_ROW, say=True)
-    time_python("load_dataset, cold cache", "-c", LOAD, say=True)
-    toolkit("shards", "shards")
-    toolkit("export", "export")
-    time_python("compare", "-m", "manga109story", "compare", "full", "annotations", "--no-pictures")
-    toolkit("stats")
-    toolkit("pack", "full", "full.pack")
-    toolkit("unpack", "full.pack", name="restored")
-    toolkit("clean")
-    toolkit("example, 24 spreads", "books")
+    with Loopback(Replies(story), keep=False) as server:
+        command, function = (timed("books", server.url, python, scratch) for python in (False, True))
+        large = timed(str(source.resolve()), server.url, True, scratch)
+    del large["`example`"]
+    table = [["job", "small, command", "small, Python", "large", "large, CPU", "large, peak MB"]]
+    for job in function | command:
+        small = [f"{each[job].clock:.2f}" if job in each else "" for each in (command, function)]
+        used = large.get(job)
+        table.append(
+            [job, *small, *([f"{used.clock:.1f}", f"{used.cpu:.1f}", f"{used.megabytes:.0f}"] if used else [""] * 3)]
+        )
+    print(markdown(table))
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import tyro
 from lxml import etree
-from PIL import Image, ImageDraw
+from PIL import Image
 
 from manga109story.cli.progress import progress
 from manga109story.geometry import Box
@@ -23,15 +23,20 @@ from manga109story.sources.tree import on_disk
 BOOKS, SPREADS = 109, 10_602
 TEXTS, BODIES, FACES, CAST = 14, 15, 11, 27  # Manga109's means: the first three for a spread, the cast for a book
 TOP = "Manga109_released_0000_00_00"
+SURNAMES = ("佐藤", "鈴木", "高橋", "田中", "伊藤", "渡辺", "山本", "中村", "小林", "加藤", "吉田", "山田")
+GIVEN_NAMES = ("太郎", "花子", "健一", "さくら", "翔", "美咲", "ユウキ", "陽子", "大輔", "あかね", "誠", "エリカ")
+NAMES = [surname + given for surname in SURNAMES for given in GIVEN_NAMES]
+LUMA_TABLE = b"\xff\xdb\x00\x43\x00"  # Starts a JPEG's 64 quantisation steps for brightness.
+FINE_STEPS = 20  # From this one on, one more changes the detail by about a tenth.
 
 
-def seeds(release: Path, shrink: int) -> list[tuple[Image.Image, Spread]]:
-    return [
-        (Image.open(release / "images" / xml.stem / f"{index:03}.jpg").convert("RGB").reduce(shrink), spread)
-        for xml in sorted(release.glob("annotations/*.xml"))
-        for index, spread in read_annotations(on_disk(xml)).spreads.items()
-        if spread.frames and spread.texts
-    ]
+def seeds(release: Path, shrink: int) -> Iterator[tuple[bytes, Spread]]:
+    for xml in sorted(release.glob("annotations/*.xml")):
+        for index, spread in read_annotations(on_disk(xml)).spreads.items():
+            if spread.frames and spread.texts:
+                image, jpeg = Image.open(release / "images" / xml.stem / f"{index:03}.jpg"), io.BytesIO()
+                image.convert("RGB").reduce(shrink).save(jpeg, "JPEG", quality=90)
+                yield jpeg.getvalue(), spread
 
 
 def plans(dialog: Path | None, books: int) -> Iterator[tuple[str, Path | None, dict[int, Links]]]:
@@ -70,13 +75,15 @@ def annotate(page: etree._Element, seed: Spread, links: Links, shrink: int, chan
             add("face", next(fresh), (left, top, left + (xmax - xmin) // 3, (top + ymax) // 2), character=character)
 
 
-def unique(image: Image.Image, label: str) -> bytes:
-    """Both pages differ from every other, so that none is stored only once for being a copy."""
-    image, buffer = image.copy(), io.BytesIO()
-    for x in (4, image.width // 2 + 4):
-        ImageDraw.Draw(image).text((x, image.height - 12), label, "grey")
-    image.save(buffer, "JPEG", quality=90)
-    return buffer.getvalue()
+def variant(jpeg: bytes, number: int) -> bytes:
+    """The same picture with other pixels all over, since a build takes equal pixels for the same page.
+
+    Each bit of the number raises one quantisation step, so nothing is encoded again.
+    """
+    changed, first = bytearray(jpeg), jpeg.index(LUMA_TABLE) + len(LUMA_TABLE) + FINE_STEPS
+    for bit in range(number.bit_length()):
+        changed[first + bit] += number >> bit & 1
+    return bytes(changed)
 
 
 def main(release: Path, out: Path, /, dialog: Path | None = None, books: int = BOOKS, shrink: int = 1) -> None:
@@ -89,16 +96,17 @@ def main(release: Path, out: Path, /, dialog: Path | None = None, books: int = B
         books: How many books.
         shrink: Divide each image's sides by this, where the disk cannot hold the real weight.
     """
-    chance, pool = random.Random(0), itertools.cycle(seeds(release, shrink))
+    chance, spreads_at_hand = random.Random(0), list(seeds(release, shrink))
+    pool = ((variant(jpeg, lap), seed) for lap in itertools.count() for jpeg, seed in spreads_at_hand)
     with zipfile.ZipFile(out, "w") as archive, progress("Books", books) as advance:
         for title, links_file, spreads in plans(dialog, books):
             book = etree.Element("book", title=title)
             cast, pages = etree.SubElement(book, "characters"), etree.SubElement(book, "pages")
-            for number in range(CAST):
-                etree.SubElement(cast, "character", id=f"c{number:07x}", name=f"人物{number}号")
-            for (index, links), (image, seed) in zip(spreads.items(), pool, strict=False):
+            for number, name in enumerate(chance.sample(NAMES, CAST)):
+                etree.SubElement(cast, "character", id=f"c{number:07x}", name=name)
+            for (index, links), (jpeg, seed) in zip(spreads.items(), pool, strict=False):
                 annotate(etree.SubElement(pages, "page", index=str(index)), seed, links, shrink, chance)
-                archive.writestr(f"{TOP}/images/{title}/{index:03}.jpg", unique(image, f"{index} {title}"))
+                archive.writestr(f"{TOP}/images/{title}/{index:03}.jpg", jpeg)
             archive.writestr(
                 f"{TOP}/annotations/{title}.xml", etree.tostring(book, encoding="utf-8"), zipfile.ZIP_DEFLATED
             )

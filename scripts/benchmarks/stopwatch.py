@@ -48,6 +48,9 @@ class Usage(NamedTuple):
     """The peak. It starts from the parent's, so keep the parent small."""
     output: str
 
+    def line(self, job: str) -> str:
+        return f"{job:<36}{self.clock:8.2f} s {self.cpu:8.2f} s of CPU {self.megabytes:6.0f} MB"
+
 
 def run(command: Sequence[str | Path]) -> Usage:
     """Run a command to its end. If it fails, the benchmark exits with the end of its output."""
@@ -68,14 +71,24 @@ def time_python(job: str, *arguments: str, say: bool = False) -> None:
     """Run Python with these arguments, and print its time and memory. `say` adds the last line of its output."""
     used = run([sys.executable, *arguments])
     last = used.output.strip().rpartition("\n")[2] if say else ""
-    print(f"{job:<28}{used.clock:8.2f} s {used.cpu:8.2f} s of CPU {used.megabytes:6.0f} MB  {last}", flush=True)
+    print(f"{used.line(job)}  {last}", flush=True)
 
 
 def time_command(package: str, python: bool, job: str, /, *arguments: str, **options: object) -> None:
-    """Time the command that is the first word of `job`, from the command line or as the Python function."""
-    name = job.split()[0].rstrip(",")
+    """Time the command that is the first word of `job`."""
+    time_python(job, *invocation(package, python, job.split()[0].rstrip(","), *arguments, **options))
+
+
+def invocation(package: str, python: bool, command: str, /, *arguments: str, **options: object) -> list[str]:
+    """Python's arguments for a command, as it is typed or as a script calls its function."""
     if python:
-        time_python(job, "-c", f"import {package}; {package}.{name}(*{arguments!r}, **{options!r})")
-    else:
-        flags = (f"--{option.replace('_', '-')}={value}" for option, value in options.items())
-        time_python(job, "-m", package, name, *arguments, *flags)
+        return ["-c", f"import {package}; {package}.{command.replace('-', '_')}(*{arguments!r}, **{options!r})"]
+    named = ((option.replace("_", "-"), value) for option, value in options.items())
+    flags = [f"--no-{option}" if value is False else f"--{option}={value}" for option, value in named]
+    return ["-m", package, command, *arguments, *flags]
+
+
+def markdown(table: Sequence[Sequence[str]]) -> str:
+    """The first row is the heading."""
+    heading, *rows = (f"| {' | '.join(row)} |" for row in table)
+    return "\n".join([heading, "|" + "---|" * len(table[0]), *rows])

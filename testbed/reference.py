@@ -162,7 +162,9 @@ def _api_page() -> Iterator[str]:
     for name in METHODS:
         method = getattr(reference_model.MangaDiffusion, name)
         owner = "MangaDiffusion" if inspect.ismethod(method) else "pipeline"
-        yield from _entry(name.replace("__call__", "Calling a pipeline"), f"{owner}.{name}".removesuffix(".__call__"), method)
+        yield from _entry(
+            name.replace("__call__", "Calling a pipeline"), f"{owner}.{name}".removesuffix(".__call__"), method
+        )
     yield "## The commands as functions"
     for program, package in PROGRAMS.items():
         for name in package.COMMANDS:

@@ -47,7 +47,7 @@ def test_the_reference_is_current():
 def test_the_reference_explains_the_flags_that_help_shows(program, name, capsys):
     with pytest.raises(SystemExit):
         run(program, PROGRAMS[program].COMMANDS, [name, "--help"])
-    helped = re.findall(r"^[│|] (--[a-z-]+)", capsys.readouterr().out, re.MULTILINE)
+    helped = re.findall(r"^[│ ]{0,4}(--[a-z][a-z-]*)", capsys.readouterr().out, re.MULTILINE)
     shown = {flag.replace("--no-", "--") for flag in helped}
     assert {flag.replace("--no-", "--") for flag in flags(program, name)} == shown
     assert all(each.meaning for each in options(function(PROGRAMS[program].COMMANDS, name)))

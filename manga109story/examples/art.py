@@ -1,5 +1,6 @@
 """Drawing one spread, with the boxes and texts of what was drawn."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 from typing import NamedTuple
@@ -14,12 +15,26 @@ from manga109story.examples.lettering import LINES, NARRATION, Shape, fit_bubble
 from manga109story.examples.pen import INK, WHITE, Pen, bounds, oval
 from manga109story.geometry import Box, centre
 
-# Greys only, so that any strong colour on a page is a character, and anything white is paper or a bubble.
-SKY, CLOUD, HILL, GROUND = (184, 184, 184), (200, 200, 200), (170, 170, 170), (156, 156, 156)
+SKY, CLOUD, HILL, GROUND = 184, 200, 170, 156  # Greys, so that any strong colour on a page is a character.
 BORDER, PADDING = 5, 12
 SLOT_WIDTH, SLOT_HEIGHT = 150, 98  # The least room in which a bubble is legible.
 PAIR_WIDTH = 620  # Two characters in a narrower panel would be too small to tell apart when shrunk.
 PAIR_SHARE, SILENT_SHARE, NARRATION_SHARE = 0.25, 0.12, 0.08
+
+
+class Style(NamedTuple):
+    """How a spread is drawn. The defaults are those of the usual example books."""
+
+    cast: Sequence[CastMember] = CAST
+    light: int = 0
+    """Added to the scenery's greys."""
+    slant_share: float = 0.15
+    """Of pages, with slanted gutters."""
+    empty_share: float = 0
+    """Of panels, with nobody in them."""
+
+
+USUAL = Style()
 
 
 class DrawnCharacter(NamedTuple):
@@ -52,42 +67,46 @@ class Spread:
     """255 inside bubbles, up to the middle of their outline."""
 
 
-def draw_spread(seed: int | str = 0, *, across_gutter: bool = False) -> Spread:
+def draw_spread(seed: int | str = 0, *, across_gutter: bool = False, style: Style = USUAL) -> Spread:
     """One seeded spread of two pages, or of one panel across the gutter with others under it."""
     rng = Random(seed)
     canvas = np.full((layouts.HEIGHT, layouts.WIDTH, 3), 255, np.uint8)
     mask = np.zeros(canvas.shape[:2], np.uint8)
-    frames = layouts.across_gutter(rng) if across_gutter else layouts.two_pages(rng)
-    panels = [_panel(canvas, mask, frame, rng) for frame in frames]
+    frames = layouts.across_gutter(rng) if across_gutter else layouts.two_pages(rng, style.slant_share)
+    panels = [_panel(canvas, mask, frame, style, rng) for frame in frames]
     return Spread(Image.fromarray(canvas), panels, np.uint8(255) * (mask > 127))
 
 
-def _panel(canvas: np.ndarray, mask: np.ndarray, frame: Frame, rng: Random) -> DrawnPanel:
-    _background(canvas, frame, rng)
+def _panel(canvas: np.ndarray, mask: np.ndarray, frame: Frame, style: Style, rng: Random) -> DrawnPanel:
+    _background(canvas, frame, style.light, rng)
     left, top, right, bottom = frame.inner(PADDING)
     areas = [(left, top, right, bottom)]
     if right - left >= PAIR_WIDTH and (right - left > layouts.WIDTH / 2 or rng.random() < PAIR_SHARE):
         middle = (left + right) // 2
         areas = [(middle + PADDING // 2, top, right, bottom), (left, top, middle - PADDING // 2, bottom)]
-    drawn = [_character(canvas, mask, *each, rng) for each in zip(areas, rng.sample(CAST, len(areas)), strict=True)]
+    if style.empty_share and rng.random() < style.empty_share:
+        areas = []
+    members = rng.sample(style.cast, len(areas))
+    drawn = [_character(canvas, mask, *each, rng) for each in zip(areas, members, strict=True)]
     return DrawnPanel(
         bounds(np.array(frame), BORDER / 2), [who for who, _ in drawn], [text for _, text in drawn if text]
     )
 
 
-def _background(canvas: np.ndarray, frame: Frame, rng: Random) -> None:
+def _background(canvas: np.ndarray, frame: Frame, light: int, rng: Random) -> None:
+    sky, cloud, hill, ground = ((min(255, grey + light),) * 3 for grey in (SKY, CLOUD, HILL, GROUND))
     left, top, right, bottom = frame.inner(PADDING)
     width, height = right - left, bottom - top
     horizon, size = bottom - height * 0.2, min(width, height) * 0.2
     pen = Pen(canvas, width=BORDER)
-    pen.fill(frame, SKY)
+    pen.fill(frame, sky)
     for _ in range(1 + width // 400):
         x, y = rng.uniform(left + size, right - size), top + size / 2 + height * rng.uniform(0, 0.3)
-        pen.fill(oval(x, y, size, size * 0.25), CLOUD)
-        pen.fill(oval(x - size * 0.15, y - size * 0.15, size * 0.5, size * 0.33), CLOUD)
+        pen.fill(oval(x, y, size, size * 0.25), cloud)
+        pen.fill(oval(x - size * 0.15, y - size * 0.15, size * 0.5, size * 0.33), cloud)
         x = rng.uniform(left + 2 * size, right - 2 * size)
-        pen.fill(oval(x, horizon, 2 * size, size * rng.uniform(0.6, 1.3), 180, 360), HILL)
-    pen.fill(frame.cut_across(horizon, gap=0)[1], GROUND)
+        pen.fill(oval(x, horizon, 2 * size, size * rng.uniform(0.6, 1.3), 180, 360), hill)
+    pen.fill(frame.cut_across(horizon, gap=0)[1], ground)
     pen.line(frame, closed=True)
 
 

@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -12,9 +12,10 @@ from lxml import etree
 
 from manga109story.cli.progress import progress
 from manga109story.errors import Manga109StoryError, UsageError
-from manga109story.examples.art import DrawnPanel, draw_spread
-from manga109story.examples.cast import CAST
+from manga109story.examples.art import USUAL, DrawnPanel, Style, draw_spread
+from manga109story.examples.cast import CAST, CastMember
 from manga109story.examples.layouts import HEIGHT, WIDTH
+from manga109story.examples.new_casts import new_cast
 from manga109story.geometry import Box
 from manga109story.schema import Record
 from manga109story.storage import files
@@ -23,6 +24,7 @@ from manga109story.workspace.folder import load
 TITLES = ("CloudPicnic", "LostHat", "TeaOnTheHill", "CakeThief", "MapToNowhere", "RainyParade")
 ACROSS_GUTTER_EVERY = 20  # About as often as in Manga109. The second spread is the first such, so small runs have one.
 JPEG_QUALITY = 90
+MOST_LIGHT, EMPTY_SHARE = 68, 0.05  # In books with their own casts. The lightest sky is nearly white.
 FILE_LIST = ".example.json"
 SYSTEM_FILES = (".DS_Store", "Thumbs.db", "desktop.ini")
 FIRST_LINK_ID = 0x20000001  # As in Manga109Dialog.
@@ -47,7 +49,7 @@ class Example:
         )
 
 
-def example(folder: Path | str, /, books: int = 3, spreads: int = 8, seed: int = 0) -> Example:
+def example(folder: Path | str, /, books: int = 3, spreads: int = 8, seed: int = 0, own_casts: bool = False) -> Example:
     """Draw example books in Manga109's layout, with their Manga109Dialog files.
 
     Args:
@@ -55,24 +57,29 @@ def example(folder: Path | str, /, books: int = 3, spreads: int = 8, seed: int =
         books: How many books to draw.
         spreads: How many two-page spreads each book has.
         seed: The same seed gives the same files.
+        own_casts: Give each book characters that no other has, so that a model must learn them from pictures.
     """
     if books < 1 or spreads < 1:
         raise UsageError("--books and --spreads must be at least 1.")
     folder = files.named(folder)
-    titles = [_title(number) for number in range(books)]
+    casts = [new_cast(Random(f"{seed}/{number}")) if own_casts else CAST for number in range(books)]
+    titles = [_title(number, cast) for number, cast in enumerate(casts)]
     _clear(folder)
     names = ["books.txt", *(name for title in titles for name in _file_names(title, spreads))]
     files.write(folder / FILE_LIST, json.dumps({"files": names}))
     with progress("Drawing", books * spreads) as advance:
-        for number, title in enumerate(titles):
-            for name, content in zip(_file_names(title, spreads), _book(title, number, spreads, seed), strict=True):
+        for number, (title, cast) in enumerate(zip(titles, casts, strict=True)):
+            contents = _book(title, cast, number, spreads, seed)
+            for name, content in zip(_file_names(title, spreads), contents, strict=True):
                 files.write(folder / name, content)
                 advance(name.endswith(".jpg"))
     files.write(folder / "books.txt", "".join(f"{title}\n" for title in sorted(titles)))
     return Example(folder, sorted(titles), spreads)
 
 
-def _title(number: int) -> str:
+def _title(number: int, cast: Sequence[CastMember]) -> str:
+    if cast is not CAST:
+        return f"{cast[0].name}And{cast[1].name}{number + 1}"
     volume, index = divmod(number, len(TITLES))
     return f"{TITLES[index]}_vol{volume + 1:02}" if volume else TITLES[index]
 
@@ -105,25 +112,33 @@ def _clear(folder: Path) -> None:
         book.rmdir()
 
 
-def _book(title: str, number: int, spreads: int, seed: int) -> Iterator[bytes]:
+def _book(title: str, cast: Sequence[CastMember], number: int, spreads: int, seed: int) -> Iterator[bytes]:
     """The content of each of `_file_names`."""
     pages = []
     for index in range(spreads):
         across_gutter = (number * spreads + index) % ACROSS_GUTTER_EVERY == 1
-        spread = draw_spread(f"{seed}/{title}/{index}", across_gutter=across_gutter)
+        name = f"{seed}/{title}/{index}"
+        spread = draw_spread(name, across_gutter=across_gutter, style=_style(cast, Random(f"{name}/light")))
         pages.append(spread.panels)
         jpeg = io.BytesIO()
         spread.image.save(jpeg, "JPEG", quality=JPEG_QUALITY)
         yield jpeg.getvalue()
-    for root in _annotations(title, pages, Random(f"{seed}/{title}")):
+    for root in _annotations(title, cast, pages, Random(f"{seed}/{title}")):
         yield etree.tostring(root, encoding="utf-8", xml_declaration=True, pretty_print=True)
 
 
-def _annotations(title: str, spreads: list[list[DrawnPanel]], rng: Random) -> tuple[etree._Element, etree._Element]:
+def _style(cast: Sequence[CastMember], rng: Random) -> Style:
+    """Books with their own casts are for training. Their light varies, so that a model does not copy a background."""
+    return USUAL if cast is CAST else Style(cast, rng.randint(0, MOST_LIGHT), slant_share=0, empty_share=EMPTY_SHARE)
+
+
+def _annotations(
+    title: str, members: Sequence[CastMember], spreads: list[list[DrawnPanel]], rng: Random
+) -> tuple[etree._Element, etree._Element]:
     """A book's Manga109 and Manga109Dialog documents."""
     book, dialog = etree.Element("book", title=title), etree.Element("book", title=title)
     ids, link_ids = (f"{number:08x}" for number in count(1)), (f"{number:08x}" for number in count(FIRST_LINK_ID))
-    cast = {member.name: next(ids) for member in CAST}
+    cast = {member.name: next(ids) for member in members}
     characters = etree.SubElement(book, "characters")
     for name, character_id in cast.items():
         etree.SubElement(characters, "character", id=character_id, name=name)

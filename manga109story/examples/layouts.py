@@ -12,7 +12,7 @@ MARGIN, COLUMN_GAP, ROW_GAP = 46, 42, 58
 RIGHT_PAGE = (WIDTH // 2 + MARGIN, ROW_GAP, WIDTH - MARGIN, HEIGHT - ROW_GAP)
 LEFT_PAGE = (MARGIN, ROW_GAP, WIDTH // 2 - MARGIN, HEIGHT - ROW_GAP)
 SLANT = 30  # How far each end of a slanted gutter lies from its middle.
-STRIP_SHARE, SLANT_SHARE = 0.07, 0.15
+STRIP_SHARE = 0.07
 
 # A page is a stack of rows, and a row is the number of panels in it, or two stacked panels beside a tall one.
 # Repeats make each count from two to six about equally likely.
@@ -67,8 +67,8 @@ def _at_height(start: Point, end: Point, y: float) -> Point:
     return start[0] + (end[0] - start[0]) * (y - start[1]) / (end[1] - start[1]), y
 
 
-def two_pages(rng: Random) -> list[Frame]:
-    return [*_page(Frame.of(RIGHT_PAGE), rng), *_page(Frame.of(LEFT_PAGE), rng)]
+def two_pages(rng: Random, slant_share: float) -> list[Frame]:
+    return [frame for page in (RIGHT_PAGE, LEFT_PAGE) for frame in _page(Frame.of(page), slant_share, rng)]
 
 
 def across_gutter(rng: Random) -> list[Frame]:
@@ -79,11 +79,11 @@ def across_gutter(rng: Random) -> list[Frame]:
     return [wide, *(frame for row in rows for frame in _row(row, rng.choice((1, 2)), 0, rng))]
 
 
-def _page(page: Frame, rng: Random) -> list[Frame]:
+def _page(page: Frame, slant_share: float, rng: Random) -> list[Frame]:
     if rng.random() < STRIP_SHARE:
         return [frame for strip in _row(page, 2, 0, None) for frame in _rows(strip, [1, 1, 1, 1])]
     plan = rng.choice(PLANS)
-    slant = rng.choice((-SLANT, SLANT)) if rng.random() < SLANT_SHARE and STACK not in plan and 3 not in plan else 0
+    slant = rng.choice((-SLANT, SLANT)) if rng.random() < slant_share and STACK not in plan and 3 not in plan else 0
     # Slanting both ways at once would leave too little room for the characters.
     row_slant, column_slant = (slant, 0) if len(plan) < 3 or rng.random() < 0.5 else (0, slant)
     heights = [(1.9 if kind == STACK else 1) * rng.uniform(0.92, 1.08) for kind in plan]

@@ -1,5 +1,6 @@
 """From pages to the tensors of one training step."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -7,7 +8,8 @@ from einops import repeat
 from torch import Tensor
 
 from manga109story.storage.files import digest
-from reference_model.canvas import coarser, masks, to_canvases
+from manga109story.stories.generator import Figure
+from reference_model.canvas import coarser, figure_canvases, masks, to_canvases
 from reference_model.config import Config
 from reference_model.data import Example
 from reference_model.devices import moved
@@ -50,6 +52,7 @@ def collate(
     config, device = encoders.config, encoders.device
     dropout = config.caption_dropout if dropout is None else dropout
     rows, quantiles, captions = [], [], []
+    figures: list[Sequence[Figure] | None] = []
     conditions: dict[str, list[Any]] = {name: [] for name in config.conditions}
     for example in examples:
         page, generator = encoded(example, encoders), seeded(config.seed, step, example.id)
@@ -66,7 +69,10 @@ def collate(
             # Each is also dropped on its own, so that the model learns to draw from captions alone.
             dropped = unguided or torch.rand(1, generator=generator) < dropout
             conditions[name] += [None] * len(values) if dropped else values
+        told = example.figures and not unguided and torch.rand(1, generator=generator) < config.references
+        figures += example.figures if told and example.figures else [None] * len(clean)
     clean, noise, inside, shown = (torch.cat(column) for column in zip(*rows, strict=True))
     counts = [len(example.boxes) for example in examples]
-    panels = prepared(Panels(counts, captions, inside, shown, conditions), config, device, compiled)
+    pasted = figure_canvases(figures, config.size) if config.references else None
+    panels = prepared(Panels(counts, captions, inside, shown, conditions, pasted), config, device, compiled)
     return Batch(*moved((clean, noise), device), torch.stack(quantiles), panels)

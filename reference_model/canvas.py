@@ -6,9 +6,12 @@ from einops import rearrange, reduce
 from PIL import Image
 from torch import Tensor
 
+from manga109story.geometry import area
+from manga109story.stories.generator import Figures
 from manga109story.stories.layouts import Layout, to_box
 
 WHITE = 1.0  # Pixels run from -1 to 1.
+FIGURE_CHANNELS, LEVELS = 4, 127  # A figure canvas is kept in signed bytes.
 
 
 def masks(boxes: Layout, size: tuple[int, int]) -> Tensor:
@@ -17,6 +20,27 @@ def masks(boxes: Layout, size: tuple[int, int]) -> Tensor:
     for mask, (left, top, right, bottom) in zip(inside, (to_box(box, size) for box in boxes), strict=True):
         mask[0, top:bottom, left:right] = True
     return torch.from_numpy(inside)
+
+
+def figure_canvases(figures: Figures, size: tuple[int, int]) -> Tensor:
+    """panels 4 h w: each figure's picture, stretched to its box, and a channel that says where figures are.
+
+    That channel is 1 in a box and -1 outside. Whatever is unknown is 0: a missing picture, or a whole panel.
+    """
+    canvases = np.zeros((len(figures), FIGURE_CHANNELS, size[1], size[0]), np.int8)
+    for canvas, panel in zip(canvases, figures, strict=True):
+        canvas[3] = 0 if panel is None else -LEVELS
+        placed = [(to_box(figure.box, size), figure.picture) for figure in panel or []]
+        for (left, top, right, bottom), picture in sorted(placed, key=lambda each: -area(each[0])):  # Small in front.
+            canvas[3, top:bottom, left:right] = LEVELS
+            if picture:
+                pixels = np.asarray(picture.convert("RGB").resize((right - left, bottom - top)), np.int16)
+                canvas[:3, top:bottom, left:right] = rearrange(pixels - 128, "h w c -> c h w")
+    return torch.from_numpy(canvases)
+
+
+def as_floats(figures: Tensor) -> Tensor:
+    return figures / LEVELS
 
 
 def coarser(mask: Tensor, side: int) -> Tensor:

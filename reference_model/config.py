@@ -9,7 +9,7 @@ from manga109story.errors import UsageError, first_fault
 from manga109story.schema import Record
 from manga109story.storage import files
 
-Preset = Literal["paper", "paper-no-bubbles", "pixart", "layout", "tiny", "tiny-layout"]
+Preset = Literal["paper", "paper-no-bubbles", "pixart", "layout", "tiny", "tiny-layout", "example"]
 
 PIXELS, RANDOM = "pixels", "random"
 LATENT_CHANNELS, LATENT_CELL = 4, 8  # Of the Stable Diffusion VAEs: a cell of 4 numbers stands for 8×8 pixels.
@@ -54,6 +54,10 @@ class Config(Record):
     """The side of a token, in latent cells or pixels."""
     text_width: PositiveInt = 4096
     """The width of the T5's output."""
+    references: float = Field(0, ge=0, le=1)
+    """The share of pages trained with each character's box, and its picture from another page."""
+    refiner: int = Field(0, ge=0)
+    """The width of the convolutions that finish a panel's pixels; 0 is none."""
     conditions: tuple[str, ...] = ()
     """Conditioning signals besides the captions, by their names in conditions.py."""
 
@@ -71,7 +75,7 @@ class Config(Record):
     batch: PositiveInt = 8
     """Pages a step, over all processes."""
     optimizer: Literal["adamw", "muon"] = "adamw"
-    """AdamW alone, or with Muon for the linear layers' matrices."""
+    """AdamW alone, or with Muon for the layers' matrices."""
     learning_rate: PositiveFloat = 1e-4
     """The peak rate."""
     warmup: int = Field(0, ge=0)
@@ -102,8 +106,10 @@ class Config(Record):
             raise ValueError(f"the width, {self.width}, is no multiple of the {self.heads} heads")
         if self.page_height % (side := self.cell * self.patch) or self.page_width % side:
             raise ValueError(f"the page's height and width must be multiples of a token's {side} pixels")
-        if self.conditions and self.draws_whole_page:
-            raise ValueError("conditions describe panels, and it draws the page as one picture")
+        if (self.conditions or self.references) and self.draws_whole_page:
+            raise ValueError("conditions and references describe panels, and it draws the page as one picture")
+        if self.refiner and (self.vae != PIXELS or self.patch % 2):
+            raise ValueError("the refiner works on pixels, in patches with an even side")
         return self
 
     @property
@@ -185,12 +191,13 @@ PRESETS: dict[str, Config] = {
             steps=314_760,  # The paper's 120 epochs of 20,979 pages.
             guidance=4.5,
         ),
-        PAPER.changed(preset="layout", tokens="box", mask_bubbles=True),
+        PAPER.changed(preset="layout", tokens="box", mask_bubbles=True, references=0.5),
         TINY,
         TINY.changed(
             preset="tiny-layout",
             tokens="box",
             mask_bubbles=True,
+            references=0.5,
             page_height=128,
             page_width=96,
             patch=8,
@@ -200,6 +207,22 @@ PRESETS: dict[str, Config] = {
             decay=3000,
             batch=8,
             guidance=2,
+        ),
+        TINY.changed(
+            preset="example",
+            tokens="box",
+            mask_bubbles=True,
+            references=1,
+            caption_dropout=0,
+            refiner=32,
+            page_height=384,
+            page_width=288,
+            depth=2,
+            width=192,
+            heads=3,
+            steps=10_000,
+            decay=10_000,
+            batch=4,
         ),
     )
 }

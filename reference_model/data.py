@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,12 +17,14 @@ from manga109story.shard_format import ShardManifest
 from manga109story.shard_format.index import Outline
 from manga109story.shard_format.reader import decoded, joined, scripts_of
 from manga109story.shard_format.stream import Listed, Order, balanced, within
-from manga109story.stories.layouts import WHOLE_PAGE, Fractions, to_fractions
+from manga109story.stories.generator import Figure, Figures
+from manga109story.stories.layouts import WHOLE_PAGE, Fractions, to_box, to_fractions
+from manga109story.stories.references import References
 from reference_model.conditions import Values, chosen
 from reference_model.config import Config
 from reference_model.memory import page_tokens
 
-IN_MEMORY_BYTES = 1 << 30  # A split whose resized pages fit in this is read once, not once an epoch.
+IN_MEMORY_BYTES = 2 << 30  # A split whose resized pages fit in this is read once, not once an epoch.
 
 
 class Example(NamedTuple):
@@ -35,6 +39,7 @@ class Example(NamedTuple):
     """The boxes of bubbles and texts."""
     encoded: dict[str, Tensor] | None
     conditions: Values = {}
+    figures: Figures | None = None
 
 
 def scripts_for(page: Page | Outline, config: Config) -> list[str]:
@@ -46,7 +51,7 @@ def boxes_for(page: Page | Outline, config: Config) -> list[Fractions]:
     return [WHOLE_PAGE] if config.draws_whole_page else boxes
 
 
-def example(sample: dict[str, Any], config: Config) -> Example:
+def example(sample: dict[str, Any], config: Config, references: References | None = None) -> Example:
     page, image = decoded(sample)
     image.draft("RGB", (2 * config.page_width, 2 * config.page_height))  # A JPEG decodes faster at a half or less.
     words = [bubble.box for bubble in page.bubbles] + [text.box for text in page.texts]
@@ -54,7 +59,15 @@ def example(sample: dict[str, Any], config: Config) -> Example:
     encoded = safetensors.torch.load(sample["safetensors"]) if "safetensors" in sample else None
     image = image if encoded else resized(image, config)
     conditions = {name: [kind.read(page, panel) for panel in page.panels] for name, kind in chosen(config).items()}
-    return Example(page.id, image, scripts_for(page, config), boxes_for(page, config), bubbles, encoded, conditions)
+    figures = references and [each and [fitted(who, config) for who in each] for each in references.figures(page)]
+    scripts, boxes = scripts_for(page, config), boxes_for(page, config)
+    return Example(page.id, image, scripts, boxes, bubbles, encoded, conditions, figures)
+
+
+def fitted(figure: Figure, config: Config) -> Figure:
+    """With its picture at the size of its box, so that no step resizes it again."""
+    left, top, right, bottom = to_box(figure.box, config.size)
+    return replace(figure, picture=figure.picture and figure.picture.resize((right - left, bottom - top)))
 
 
 def resized(page: Image.Image, config: Config) -> Image.Image:
@@ -78,14 +91,18 @@ class Stream:
         self.manifest, self.config, self.workers = manifest, config, workers
         self.train = Order(shards, manifest, "train", config.seed)
         self.validation = Order(shards, manifest, "validation", seed=0)
-        size = self.train.pages * config.page_height * config.page_width * 4
+        size = self.train.pages * config.page_height * config.page_width * (8 if config.references else 4)
         self._kept: dict[str, Example] | None = None if manifest.encoding or size > IN_MEMORY_BYTES else {}
+
+    @cached_property
+    def references(self) -> References | None:
+        return References([*self.train.epoch(0), *self.validation.epoch(0)]) if self.config.references else None
 
     def load(self, page: Listed) -> Example:
         kept, key = {} if self._kept is None else self._kept, page.entry.span.checksum
         try:
             if key not in kept:
-                kept[key] = example(page.sample(), self.config)
+                kept[key] = example(page.sample(), self.config, self.references)
         except OSError as error:  # From Pillow. The bytes themselves were checked against the manifest.
             cause = f"{page.tar.source} holds a damaged image ({error})"
             raise Manga109StoryError(f"{cause}. Build again, and write the shards again.") from None

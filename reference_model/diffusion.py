@@ -63,8 +63,9 @@ def sample(
 
 
 def with_unguided(panels: Panels, blank: Tensor) -> Panels:
-    """The pages, and then the same ones with blank captions and no conditions."""
+    """The pages, and then the same ones with blank captions and no conditions or figures."""
     count = len(panels.captions)
     inside, visible = panels.inside.repeat(2, 1, 1, 1), panels.visible.repeat(2, 1, 1, 1)
     conditions = {name: [*values, *[None] * count] for name, values in panels.conditions.items()}
-    return Panels(panels.counts * 2, panels.captions + [blank] * count, inside, visible, conditions)
+    figures = None if panels.figures is None else torch.cat([panels.figures, torch.zeros_like(panels.figures)])
+    return Panels(panels.counts * 2, panels.captions + [blank] * count, inside, visible, conditions, figures)

@@ -86,7 +86,8 @@ class Log:
             preview, config, tensors = self.preview, self.stream.config, encoded(self.preview, self.encoders)
             config = config.changed(sample_steps=min(config.sample_steps, PREVIEW_STEPS))
             captions = [tensors[f"caption{number}"] for number in range(len(preview.boxes))]
-            page = Request(captions, preview.conditions, preview.boxes if config.draws_in_boxes else None, config.seed)
+            layout = preview.boxes if config.draws_in_boxes else None
+            page = Request(captions, preview.conditions, layout, config.seed, preview.figures)
             (canvases,) = draw_canvases(model, config, self.encoders, [page], tensors["blank"])
             self.writer.add_image("page", np.asarray(to_image(canvases.amin(0))), step, dataformats="HWC")
 

@@ -23,9 +23,11 @@ from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 from manga109story.shard_format import MAX_PANELS
+from reference_model.canvas import FIGURE_CHANNELS, as_floats
 from reference_model.conditions import chosen
 from reference_model.config import PIXELS, Config
 from reference_model.layers import Block, PatchEmbedding, modulate, vectors
+from reference_model.refiner import Refiner
 from reference_model.tokens import Panels, Tokens, prepared
 
 POSITIONS = 32  # Latte and PixArt-Σ spread any grid of tokens over this range of coordinates.
@@ -54,6 +56,10 @@ class Transformer(nn.Module):
         self.proj_out = nn.Linear(d, patch * patch * outputs)
         if config.draws_in_boxes:  # Shows where in a token the box ends. It starts at zero, as Latte has none.
             self.box_embed = nn.Parameter(torch.zeros(d, patch * patch))
+        if config.references:  # It reads pixels, with no VAE, and starts at zero too.
+            self.figure_embed = nn.Linear(FIGURE_CHANNELS * (config.cell * patch) ** 2, d, bias=False)
+            nn.init.zeros_(self.figure_embed.weight)
+        self.refiner = Refiner(config) if config.refiner else None
         self.conditions = nn.ModuleDict({name: kind(config) for name, kind in chosen(config).items()})
 
         places = get_2d_sincos_pos_embed(d, (rows // patch, columns // patch), base_size=POSITIONS, output_type="pt")
@@ -84,6 +90,11 @@ class Transformer(nn.Module):
         x = self.proj_out(x)                                          # r n (i j c)
         x = self.canvases(x, tokens, len(noisy))                      # p c h w
         # fmt: on
+        if self.refiner:
+            first_rows = torch.searchsorted(tokens.panel.flatten(), torch.arange(len(x), device=x.device))
+            times = last_time[first_rows // tokens.panel.shape[1], 0]
+            figures = [None] * len(x) if panels.figures is None else panels.figures
+            x = torch.stack(list(map(self.refiner, x, noisy, times, panels.inside, figures)))
         return x.to(noisy.dtype)
 
     def times(self, timestep: Tensor, tokens: Tokens, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
@@ -93,10 +104,13 @@ class Transformer(nn.Module):
         return rearrange(blocks, "r (six d) -> r six d", six=6), last[:, None]
 
     def conditioned(self, x: Tensor, panels: Panels, tokens: Tokens) -> Tensor:
-        """Add what the paper's model is not told: where the boxes end, and any conditions."""
+        """Add what the paper's model is not told: where the boxes end, who stands where, and any conditions."""
         if self.config.draws_in_boxes:
             outside = self.patches(~panels.inside)[tokens.panel, tokens.place]  # r n (i j)
             x = x + functional.linear(outside.to(x), self.box_embed)
+        if panels.figures is not None:
+            figures = self.patches(panels.figures, self.config.cell)[tokens.panel, tokens.place]  # r n (4 i j)
+            x = x + self.figure_embed(as_floats(figures).to(x))
         for name, condition in self.conditions.items():
             added = condition(panels.conditions.get(name, [None] * len(panels.captions)))  # p 1 d, or p places d
             x = x + added.expand(-1, len(self.places), -1)[tokens.panel, tokens.place]
@@ -119,8 +133,9 @@ class Transformer(nn.Module):
         run = partial(self.compiled, block) if self.compiled else block
         return checkpoint(run, *inputs, use_reentrant=False) if self.recompute else run(*inputs)
 
-    def patches(self, canvases: Tensor) -> Tensor:
-        return rearrange(canvases, "p c (h i) (w j) -> p (h w) (c i j)", i=self.config.patch, j=self.config.patch)
+    def patches(self, canvases: Tensor, cell: int = 1) -> Tensor:
+        side = cell * self.config.patch
+        return rearrange(canvases, "p c (h i) (w j) -> p (h w) (c i j)", i=side, j=side)
 
     def canvases(self, x: Tensor, tokens: Tokens, count: int) -> Tensor:
         """Put each token's patch on its panel's canvas, which is zero where no token exists."""

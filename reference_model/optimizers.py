@@ -15,7 +15,8 @@ ADAM_RMS = 0.2  # The usual size of AdamW's update. Muon's is scaled to it, so t
 
 
 def optimizers(model: nn.Module, config: Config) -> list[torch.optim.Optimizer]:
-    matrices = [each.weight for each in model.modules() if isinstance(each, nn.Linear) and config.optimizer == "muon"]
+    layers = [each for name, each in model.named_modules() if name != "pos_embed.proj" and config.optimizer == "muon"]
+    matrices = [each.weight for each in layers if isinstance(each, nn.Linear | nn.Conv2d)]
     others = [weight for weight in model.parameters() if not any(weight is matrix for matrix in matrices)]
     return [torch.optim.AdamW(others, weight_decay=0, fused=True), *([Muon(matrices, config)] if matrices else [])]
 
@@ -39,13 +40,14 @@ class Muon(torch.optim.Optimizer):
         alike = defaultdict(list)
         for weight in self.param_groups[0]["params"]:
             average = self.state[weight].setdefault("exp_avg", torch.zeros_like(weight))
-            alike[weight.shape].append((weight, weight.grad.lerp(average.lerp_(weight.grad, 1 - MOMENTUM), MOMENTUM)))
+            direction = weight.grad.lerp(average.lerp_(weight.grad, 1 - MOMENTUM), MOMENTUM).flatten(1)
+            alike[direction.shape].append((weight, direction))
         for shape, pairs in alike.items():
             weights, directions = zip(*pairs, strict=True)
             with autocast(self.config, weights[0].device):
                 updates = orthogonal(torch.stack(directions))
             for weight, update in zip(weights, updates, strict=True):
-                weight.sub_(update, alpha=self.param_groups[0]["lr"] * ADAM_RMS * max(shape) ** 0.5)
+                weight.sub_(update.view_as(weight), alpha=self.param_groups[0]["lr"] * ADAM_RMS * max(shape) ** 0.5)
 
 
 def orthogonal(x: Tensor) -> Tensor:

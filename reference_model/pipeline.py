@@ -17,7 +17,7 @@ from manga109story.scoring.layout_metrics import inked, large_islands
 from manga109story.shard_format import MAX_PANELS
 from manga109story.shard_format.reader import joined
 from manga109story.storage import files
-from manga109story.stories.generator import Drawing
+from manga109story.stories.generator import Drawing, Figures
 from manga109story.stories.layouts import Layout, check, choose, own_part, to_box, to_fractions
 from manga109story.stories.splitting import evenly, split_story
 from reference_model import checkpoint, publishing
@@ -99,13 +99,17 @@ class MangaDiffusion:
         seed: int = 0,
         steps: int | None = None,
         guidance: float | None = None,
+        figures: Figures | None = None,
         conditions: Values | None = None,
     ) -> Drawing:
         """Draw a panel for each script. `layout` gives their boxes in reading order, as fractions of the page.
 
+        `figures` says who stands where in each panel, for a run that was trained with references.
         `conditions` gives a value for each panel, under the name of a condition that the run was trained with.
         """
-        pages = self.draw_pages([scripts], [seed], [layout], steps=steps, guidance=guidance, conditions=[conditions])
+        pages = self.draw_pages(
+            [scripts], [seed], [layout], steps=steps, guidance=guidance, figures=[figures], conditions=[conditions]
+        )
         return pages[0]
 
     def draw_pages(
@@ -116,18 +120,20 @@ class MangaDiffusion:
         *,
         steps: int | None = None,
         guidance: float | None = None,
+        figures: Sequence[Figures | None] | None = None,
         conditions: Sequence[Values | None] | None = None,
     ) -> list[Drawing]:
         """Draw several pages in one pass, which keeps a GPU busier. The lists hold what `draw` takes, page by page."""
         config, nothing = self.config.changed(sample_steps=steps, guidance=guidance), [None] * len(pages)
         written, requests = [], []
-        for scripts, seed, layout, values in zip(pages, seeds, layouts or nothing, conditions or nothing, strict=True):
+        asked = zip(pages, seeds, layouts or nothing, figures or nothing, conditions or nothing, strict=True)
+        for scripts, seed, layout, placed, values in asked:
             self.check(scripts, layout)
             written.append([joined(scripts)] if config.draws_whole_page else list(scripts))
             chosen = choose(self.layouts, len(scripts), seed) if layout is None and config.draws_in_boxes else layout
-            requests.append(self._request(written[-1], values or {}, chosen, seed))
+            requests.append(self._request(written[-1], values or {}, chosen, seed, placed))
         drawn = draw_canvases(self.model, config, self.encoders, requests, self.encoders.caption(""))
-        return [_drawing(*each) for each in zip(drawn, written, (each.layout for each in requests), strict=True)]
+        return [_drawing(*each) for each in zip(drawn, written, requests, strict=True)]
 
     def redraw(
         self,
@@ -152,7 +158,7 @@ class MangaDiffusion:
             raise UsageError(f"Panel {index + 1} lies wholly under other panels. Draw the page again with a layout.")
 
         config = self.config.changed(sample_steps=steps, guidance=guidance)
-        request = self._request(scripts, conditions or {}, layout, seed)
+        request = self._request(scripts, conditions or {}, layout, seed, drawing.figures)
         request = request._replace(redrawn=(index, resized(drawing.page, config)))
         ((canvas,),) = draw_canvases(self.model, config, self.encoders, [request], self.encoders.caption(""))
         # Only the new panel is pasted in, since decoding the others again would move their pixels.
@@ -161,13 +167,18 @@ class MangaDiffusion:
         panels = [to_image(each) for each in to_canvases(page, masks(layout, size))]
         return replace(drawing, page=page, panels=panels, scripts=scripts)
 
-    def _request(self, scripts: Sequence[str], conditions: Values, layout: Layout | None, seed: int) -> Request:
+    def _request(
+        self, scripts: Sequence[str], conditions: Values, layout: Layout | None, seed: int, figures: Figures | None
+    ) -> Request:
+        figures = figures if self.config.references else None
+        if figures is not None and len(figures) != len(scripts):
+            raise UsageError(f"There are {len(figures)} list(s) of figures. Give one for each script.")
         for name, values in conditions.items():
             if name not in self.config.conditions:
                 raise UsageError(f"This run was not trained with --conditions {name}. Leave that condition out.")
             if len(values) != len(scripts):
                 raise UsageError(f"The condition {name} has {len(values)} value(s). Give one for each script.")
-        return Request([self.encoders.caption(script) for script in scripts], conditions, layout, seed)
+        return Request([self.encoders.caption(script) for script in scripts], conditions, layout, seed, figures)
 
     def check(self, scripts: Sequence[str], layout: Layout | None) -> None:
         if isinstance(scripts, str) or not 1 <= len(scripts) <= MAX_PANELS:
@@ -178,10 +189,11 @@ class MangaDiffusion:
             check(layout, len(scripts))
 
 
-def _drawing(canvases: Tensor, scripts: list[str], layout: Layout | None) -> Drawing:
+def _drawing(canvases: Tensor, scripts: list[str], request: Request) -> Drawing:
+    layout = request.layout
     page, panels = to_image(canvases.amin(0)), [to_image(canvas) for canvas in canvases]
     boxes = [to_box(box, page.size) for box in layout] if layout else [_ink_box(panel) for panel in panels]
-    return Drawing(page, panels, boxes, scripts)
+    return Drawing(page, panels, boxes, scripts, request.figures)
 
 
 def _ink_box(canvas: Image.Image) -> Box:

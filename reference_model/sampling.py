@@ -7,9 +7,10 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
+from manga109story.stories.generator import Figures
 from manga109story.stories.layouts import WHOLE_PAGE, Layout
 from reference_model.batches import seeded
-from reference_model.canvas import WHITE, coarser, masks, to_canvases
+from reference_model.canvas import WHITE, coarser, figure_canvases, masks, to_canvases
 from reference_model.conditions import Values
 from reference_model.config import Config
 from reference_model.devices import moved
@@ -25,6 +26,7 @@ class Request(NamedTuple):
     conditions: Values
     layout: Layout | None
     seed: int
+    figures: Figures | None = None
     redrawn: tuple[int, Image.Image] | None = None
     """A panel's index and its page, to draw only that panel."""
 
@@ -40,7 +42,10 @@ def draw_canvases(
         name: [value for page in pages for value in page.conditions.get(name, [None] * len(page.captions))]
         for name in config.conditions
     }
-    panels = Panels(counts, [each for page in pages for each in page.captions], cells, cells | True, conditions)
+    figures = [each for page in pages for each in page.figures or [None] * len(page.captions)]
+    pasted = figure_canvases(figures, config.size) if config.references else None
+    captions = [each for page in pages for each in page.captions]
+    panels = Panels(counts, captions, cells, cells | True, conditions, pasted)
     noise = torch.cat([torch.randn(len(page.captions), *config.shape, generator=seeded(page.seed)) for page in pages])
     mask, known = map(torch.cat, zip(*map(_held, pages, inside, [encoders] * len(pages)), strict=True))
     latents = sample(model, config, panels, blank, *moved((noise, (mask, known)), encoders.device))

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from reference_model.attention import Groups, can_pack, packed, padded
-from reference_model.canvas import coarser
+from reference_model.canvas import coarser, figure_canvases
 from reference_model.conditions import Values
 from reference_model.config import Config
 from reference_model.devices import moved, uses_bf16
@@ -43,6 +43,8 @@ class Panels:
     """p 1 h w: false on the tokens under the intra-panel mask."""
     conditions: Values = field(default_factory=dict)
     """A condition that is left out is unknown for every panel."""
+    figures: Tensor | None = None
+    """The `figure_canvases`, for a model with references."""
     tokens: Tokens | None = None
     """Set by `prepared`."""
 
@@ -58,8 +60,11 @@ def prepared(panels: Panels, config: Config, device: torch.device, compiled: boo
     if compiled and sum(map(len, captions)) == 1:  # A size of 1 would compile again. Two equal keys act as one.
         captions = [captions[0].repeat(2, 1)]
     tokens = tokens_of(replace(panels, captions=captions), config, packs(config, device), compiled)
-    captions, inside, visible, tokens = moved((captions, panels.inside, panels.visible, tokens), device)
-    return Panels(panels.counts, captions, inside, visible, panels.conditions, tokens)
+    figures = panels.figures
+    if config.references and figures is None:
+        figures = figure_canvases([None] * len(captions), config.size)
+    captions, inside, visible, *rest = moved((captions, panels.inside, panels.visible, figures, tokens), device)
+    return Panels(panels.counts, captions, inside, visible, panels.conditions, *rest)
 
 
 def tokens_of(panels: Panels, config: Config, pack: bool, compiled: bool) -> Tokens:

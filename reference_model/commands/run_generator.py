@@ -32,7 +32,7 @@ class RunGenerator:
         self.step, self.trained_on = self.pipeline.step, self.pipeline.captions.model_dump()
         self.size, self.sample_steps, self.guidance = config.size, config.sample_steps, config.guidance
         self.draws_whole_page, self.draws_in_boxes = config.draws_whole_page, config.draws_in_boxes
-        self.draws_figures = False
+        self.draws_figures = bool(config.references)
         self._expected: list[Asked] = []
         self._drawn: list[tuple[Asked, Drawing]] = []
 
@@ -51,8 +51,10 @@ class RunGenerator:
         if not self._drawn or self._drawn[0][0] != asked:
             coming = self._expected[self._expected.index(asked) :] if asked in self._expected else [asked]
             coming = coming[: PAGES_A_PASS.get(self.pipeline.encoders.device.type, 1)]
-            pages, layouts, seeds, _ = zip(*coming, strict=True)
-            drawings = self.pipeline.draw_pages(pages, seeds, layouts, steps=self.sample_steps, guidance=self.guidance)
+            pages, layouts, seeds, figures = zip(*coming, strict=True)
+            drawings = self.pipeline.draw_pages(
+                pages, seeds, layouts, steps=self.sample_steps, guidance=self.guidance, figures=figures
+            )
             self._drawn = list(zip(coming, drawings, strict=True))
         return self._drawn.pop(0)[1]
 

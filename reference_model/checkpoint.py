@@ -141,7 +141,7 @@ def averaged_weights(path: Path) -> dict[str, Tensor]:
 
 def load_average(model: nn.Module, path: Path, device: torch.device) -> None:
     """The model gets copies, since training may replace the file meanwhile."""
-    weights = {key: each.to(device, copy=True) for key, each in averaged_weights(path).items()}
+    weights = {key: each.to(device, torch.float32, copy=True) for key, each in averaged_weights(path).items()}
     if unfit := model.state_dict().keys() ^ weights.keys():
         raise Manga109StoryError(f"{path} and this model differ in their weights, such as {min(unfit)}. Copy it again.")
     model.load_state_dict(weights, assign=True)

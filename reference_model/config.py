@@ -228,12 +228,12 @@ PRESETS: dict[str, Config] = {
 }
 
 
-def configure(preset: str, encoding: dict[str, Any] | None = None, /, **changes: Any) -> Config:
-    """Given the `encoding` of a run or of encoded shards, text is treated as there, unless `changes` say otherwise."""
+def configure(preset: str, stored: dict[str, Any] | None = None, /, **changes: Any) -> Config:
+    """`stored` holds the settings of a run or of encoded shards, which may be older than the preset's own."""
     if preset not in PRESETS:
         raise UsageError(f"There is no preset named {preset!r}. The presets are: {', '.join(PRESETS)}.")
-    treatment = {name: encoding.get(name, False) for name in AS_WRITTEN} if encoding else {}
-    return PRESETS[preset].changed(**treatment).changed(**changes)
+    kept = {name: (AS_WRITTEN | stored).get(name) for name in (*AS_WRITTEN, "references")} if stored else {}
+    return PRESETS[preset].changed(**kept).changed(**changes)
 
 
 def differences(stored: dict[str, Any], asked: dict[str, Any]) -> str:

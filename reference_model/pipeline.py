@@ -28,7 +28,7 @@ from reference_model.encoders import Encoders
 from reference_model.hub import fetch
 from reference_model.model import Transformer
 from reference_model.processes import default_device
-from reference_model.runs import MODEL, Header, read_header
+from reference_model.runs import MODEL, Header, named, read_header
 from reference_model.sampling import Request, draw_canvases
 
 
@@ -56,10 +56,10 @@ class MangaDiffusion:
         vae: Path | str | None = None,
         text_encoder: Path | str | None = None,
     ) -> Self:
-        """Load a run's folder or model file, or OWNER/NAME on the Hub. Name the encoders only if they have moved."""
-        path = files.named(run)
+        """Load a run's folder or file, OWNER/NAME on the Hub, or `example`. Name the encoders if they have moved."""
+        path = named(run)
         if not path.is_file() and path.suffix != ".safetensors":
-            path = fetch(run, "the run", MODEL) / MODEL
+            path = fetch(path, "the run", MODEL) / MODEL
         header, device = read_header(path), torch.device(device or default_device())
         header = header.model_copy(update={"config": header.config.changed(vae=vae, text_encoder=text_encoder)})
         with init_empty_weights():  # A billion random numbers would take longer than reading the file.

@@ -12,6 +12,7 @@ import torch
 from accelerate import PartialState
 from accelerate.utils import gather_object
 
+from manga109story import devices
 from manga109story.cli.progress import progress
 from manga109story.storage import locks
 
@@ -20,7 +21,7 @@ Result = TypeVar("Result")
 
 
 def default_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    return devices.default_device(cuda_only=True)
 
 
 def process() -> PartialState:

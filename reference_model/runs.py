@@ -12,12 +12,14 @@ from manga109story.errors import Manga109StoryError, UsageError, check_format
 from manga109story.schema import Page, Record
 from manga109story.shard_format import OtherShards, ShardManifest, read_manifest
 from manga109story.shard_format.index import Outline
+from manga109story.storage import files
 from manga109story.stories.layouts import Fractions
 from reference_model.config import AS_WRITTEN, MAY_CHANGE, Config, differences
 
-FORMAT = 2  # Format 1 lacks `books`, `unlisted`, and the config's `conditions`, `romanise` and `lowercase`.
+FORMAT = 2  # Format 1 lacks `books`, `unlisted`, and the config's newer settings.
 MODEL = "model.safetensors"  # The averaged weights: all that drawing needs.
 TRAINING = "training.safetensors"  # Those, the raw weights and the optimiser: all that resuming needs.
+EXAMPLE = Path(__file__).with_name("example")  # The run that comes with the package.
 HEADER = "mangadiffusion"
 SIGN_DIGITS = 16  # Enough to tell millions of pages apart.
 LOCAL = "(a local folder)"
@@ -83,6 +85,12 @@ def signs(page: Page | Outline) -> set[str]:
     return {each[:SIGN_DIGITS] for each in (page.fingerprint, picture) if each}
 
 
+def named(run: Path | str) -> Path:
+    """`example` is the packaged run, unless the user has a run of that name."""
+    path = files.named(run)
+    return EXAMPLE if str(run) == EXAMPLE.name and not (path / MODEL).exists() else path
+
+
 def read_header(path: Path) -> Header:
     if not path.is_file():
         raise Manga109StoryError(f"{path} does not exist. Name the --run folder of `mangadiffusion train`.")
@@ -99,8 +107,8 @@ def captions_of(manifest: ShardManifest) -> Captions:
     return Captions(name=manifest.captions, captioners=manifest.captioners, digest=manifest.digest)
 
 
-def encoding_of(run: Path) -> dict[str, Any] | None:
-    return read_header(run / TRAINING).config.encoding if (run / TRAINING).exists() else None
+def settings_of(run: Path) -> dict[str, Any] | None:
+    return read_header(run / TRAINING).config.model_dump() if (run / TRAINING).exists() else None
 
 
 def first_manifest(run: Path, shards: Path | str) -> ShardManifest | None:

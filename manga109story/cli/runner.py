@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -50,6 +51,7 @@ def run(program: str, commands: Mapping[str, Command], arguments: list[str] | No
     """
     if arguments is None:  # The process is ours.
         gc.set_threshold(YOUNG_OBJECTS)
+        os.environ.setdefault("TQDM_DELAY", "3")  # Libraries draw a bar for each model that they load, however quickly.
         atexit.register(gc.freeze)  # Collecting torch's objects on the way out takes most of a second.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Japanese must not crash a console that cannot show it.

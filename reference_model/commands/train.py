@@ -74,7 +74,7 @@ def train(
     from reference_model import runs
 
     manifest = runs.first_manifest(run, shards) or newest
-    config = configure(preset, runs.encoding_of(run) or manifest.encoding, **changes)
+    config = configure(preset, runs.settings_of(run) or manifest.encoding, **changes)
     trackers = (log_with,) if isinstance(log_with, str) else tuple(log_with)
     options = runs.Options(save_every, keep, accumulate, checkpoint_activations, compile, gpu_memory, trackers)
     note = "" if manifest.digest == newest.digest else NEWER_SHARDS.format(shards=shards, run=run)

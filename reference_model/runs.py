@@ -20,6 +20,7 @@ FORMAT = 2  # Format 1 lacks `books`, `unlisted`, and the config's newer setting
 MODEL = "model.safetensors"  # The averaged weights: all that drawing needs.
 TRAINING = "training.safetensors"  # Those, the raw weights and the optimiser: all that resuming needs.
 EXAMPLE = Path(__file__).with_name("example")  # The run that comes with the package.
+CAST = "cast.yaml"  # If a run has one beside its model, that is the cast when a user gives none.
 HEADER = "mangadiffusion"
 SIGN_DIGITS = 16  # Enough to tell millions of pages apart.
 LOCAL = "(a local folder)"

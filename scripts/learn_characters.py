@@ -75,7 +75,9 @@ def main(run: str, /, shards: str, pages: int = 100, sheet: Path | None = None) 
     for page, _ in tests:
         ids[page.book] |= {each.english or each.name: each.id for each in page.contents()[1] or []}
     casts = ({name: references.picture(page, who) for name, who in ids[page.book].items()} for page, _ in tests)
-    whole = ((*test, cast) for test, cast in zip(tests, casts, strict=True) if sum(map(bool, cast.values())) == CAST_SIZE)
+    whole = (
+        (*test, cast) for test, cast in zip(tests, casts, strict=True) if sum(map(bool, cast.values())) == CAST_SIZE
+    )
 
     scores, drawn = defaultdict(list), []
     for seed, (page, real, cast) in enumerate(islice(whole, pages)):

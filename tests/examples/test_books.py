@@ -73,3 +73,15 @@ def test_a_folder_with_other_files_is_refused_and_untouched(tmp_path, name, draw
 def test_counts_below_one_are_wrong_usage(tmp_path):
     with pytest.raises(UsageError, match="at least 1"):
         example(tmp_path, spreads=0)
+
+
+def test_with_own_casts_no_two_books_share_a_character_and_the_seed_fixes_them(here):
+    def drawn(folder, seed):
+        titles = example(folder, books=3, spreads=1, seed=seed, own_casts=True).titles
+        return titles, [(here / folder / "images" / title / "000.jpg").read_bytes() for title in titles]
+
+    titles, pictures = drawn("one", 0)
+    assert drawn("again", 0) == (titles, pictures)
+    assert not set(drawn("other", 1)[0]) & set(titles)
+    books = [etree.parse(here / "one" / "annotations" / f"{title}.xml") for title in titles]
+    assert len({name for book in books for name in book.xpath("//character/@name")}) == 12

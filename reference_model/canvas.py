@@ -11,7 +11,7 @@ from manga109story.stories.generator import Figures
 from manga109story.stories.layouts import Layout, to_box
 
 WHITE = 1.0  # Pixels run from -1 to 1.
-FIGURE_CHANNELS, LEVELS = 4, 127  # A figure canvas is kept in signed bytes.
+FIGURE_CHANNELS, LEVELS = 6, 127  # A figure canvas is kept in signed bytes.
 
 
 def masks(boxes: Layout, size: tuple[int, int]) -> Tensor:
@@ -23,9 +23,9 @@ def masks(boxes: Layout, size: tuple[int, int]) -> Tensor:
 
 
 def figure_canvases(figures: Figures, size: tuple[int, int]) -> Tensor:
-    """panels 4 h w: each figure's picture, stretched to its box, and a channel that says where figures are.
+    """panels 6 h w: each figure's picture stretched to its box, whether a pixel is in a box, and where in it.
 
-    That channel is 1 in a box and -1 outside. Whatever is unknown is 0: a missing picture, or a whole panel.
+    The fourth channel is 1 in a box and -1 outside. Whatever is unknown is 0: a missing picture, or a whole panel.
     """
     canvases = np.zeros((len(figures), FIGURE_CHANNELS, size[1], size[0]), np.int8)
     for canvas, panel in zip(canvases, figures, strict=True):
@@ -33,6 +33,8 @@ def figure_canvases(figures: Figures, size: tuple[int, int]) -> Tensor:
         placed = [(to_box(figure.box, size), figure.picture) for figure in panel or []]
         for (left, top, right, bottom), picture in sorted(placed, key=lambda each: -area(each[0])):  # Small in front.
             canvas[3, top:bottom, left:right] = LEVELS
+            canvas[4, top:bottom, left:right] = np.linspace(-LEVELS, LEVELS, right - left)
+            canvas[5, top:bottom, left:right] = np.linspace(-LEVELS, LEVELS, bottom - top)[:, None]
             if picture:
                 pixels = np.asarray(picture.convert("RGB").resize((right - left, bottom - top)), np.int16)
                 canvas[:3, top:bottom, left:right] = rearrange(pixels - 128, "h w c -> c h w")

@@ -220,8 +220,8 @@ PRESETS: dict[str, Config] = {
             depth=2,
             width=192,
             heads=3,
-            steps=10_000,
-            decay=10_000,
+            steps=9000,
+            decay=9000,
             batch=4,
         ),
     )

@@ -109,7 +109,7 @@ class Transformer(nn.Module):
             outside = self.patches(~panels.inside)[tokens.panel, tokens.place]  # r n (i j)
             x = x + functional.linear(outside.to(x), self.box_embed)
         if panels.figures is not None:
-            figures = self.patches(panels.figures, self.config.cell)[tokens.panel, tokens.place]  # r n (4 i j)
+            figures = self.patches(panels.figures, self.config.cell)[tokens.panel, tokens.place]  # r n (6 i j)
             x = x + self.figure_embed(as_floats(figures).to(x))
         for name, condition in self.conditions.items():
             added = condition(panels.conditions.get(name, [None] * len(panels.captions)))  # p 1 d, or p places d

@@ -17,6 +17,7 @@ from PIL import Image
 
 from manga109story.geometry import grow
 from manga109story.schema import Page
+from manga109story.scoring import sheets
 from manga109story.shard_format import read_manifest, reader
 from manga109story.shard_format.stream import Order
 from manga109story.stories.generator import Figures
@@ -29,7 +30,7 @@ CAST_SIZE = 4
 SIDE = 48  # Figures are compared at this size.
 INK, COLOUR = 130, 40  # A figure's pixel is darker than any scenery, or has channels this far apart.
 SMALLEST = 0.005  # Of the page. The smallest figure covers about three times that.
-SHEET = (5, 4)
+SHOWN = 20
 
 
 def outline(picture: Image.Image) -> np.ndarray:
@@ -100,7 +101,7 @@ def main(run: str, /, shards: str, pages: int = 100, sheet: Path | None = None) 
     for name, results in scores.items():
         print(f"{name}: {fmean(results):.1%} of {len(results)} panels")
     if sheet:
-        contact_sheet(drawn[: SHEET[0] * SHEET[1]], SHEET[0]).save(sheet)
+        sheets.sheet([("", drawn[:SHOWN])], columns=5).save(sheet)
 
 
 if __name__ == "__main__":

@@ -76,7 +76,7 @@ def test_with_the_same_weights_pixart_equals_diffusers_own_with_its_captions_pad
             "layout",
             LatteTransformer3DModel,
             1_057_246_880,
-            {"box_embed": (1152, 4), "figure_embed.weight": (1152, 1024)},
+            {"box_embed": (1152, 4), "figure_embed.weight": (1152, 1536)},
         ),
         ("pixart", PixArtTransformer2DModel, 610_856_096, {}),
     ],

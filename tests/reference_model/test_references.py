@@ -28,10 +28,10 @@ def test_a_figure_canvas_tells_unknown_from_nobody_and_puts_small_figures_in_fro
     small, large = figure("red", (0.25, 0.25, 0.5, 0.5)), figure("blue", (0, 0, 0.75, 0.75))
     unknown, nobody, both, unseen = figure_canvases([None, [], [small, large], [figure(None, small.box)]], (8, 8))
     assert not unknown.any()
-    assert nobody[:, 2, 2].tolist() == both[:, 7, 7].tolist() == [0, 0, 0, -127]
-    assert both[:, 2, 2].tolist() == [127, -128, -128, 127]
-    assert both[:, 0, 0].tolist() == [-128, -128, 127, 127]
-    assert unseen[:, 2, 2].tolist() == [0, 0, 0, 127]
+    assert nobody[:4, 2, 2].tolist() == both[:4, 7, 7].tolist() == [0, 0, 0, -127]
+    assert both[:4, 2, 2].tolist() == [127, -128, -128, 127]
+    assert both[:, 0, 5].tolist() == [-128, -128, 127, 127, 127, -127]
+    assert unseen[:4, 2, 2].tolist() == [0, 0, 0, 127]
 
 
 def test_figures_are_shown_on_the_presets_share_of_pages_and_never_without_captions(shards):

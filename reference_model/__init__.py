@@ -11,8 +11,9 @@ COMMANDS = {
     "redraw": Command("reference_model.commands.redraw", "draw one panel of a generated page again"),
     "evaluate": Command("reference_model.commands.evaluate", "score a run, or any system's pages, on the test split"),
     "prompts": Command("reference_model.commands.prompts", "write the test prompts, for another system to draw"),
+    "table": Command("reference_model.commands.table", "put several results in one table, with a sheet of their pages"),
 }
-__all__ = ["MangaDiffusion", "encode", "evaluate", "generate", "prompts", "redraw", "train"]
+__all__ = ["MangaDiffusion", "encode", "evaluate", "generate", "prompts", "redraw", "table", "train"]
 
 if TYPE_CHECKING:
     from reference_model.commands.encode import encode
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from reference_model.commands.generate import generate
     from reference_model.commands.prompts import prompts
     from reference_model.commands.redraw import redraw
+    from reference_model.commands.table import table
     from reference_model.commands.train import train
     from reference_model.pipeline import MangaDiffusion
 else:

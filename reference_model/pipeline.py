@@ -33,6 +33,9 @@ from reference_model.sampling import Request, draw_canvases
 
 
 class MangaDiffusion:
+    file: Path | None = None
+    """The model file that it was loaded from."""
+
     def __init__(self, model: Transformer, header: Header, encoders: Encoders) -> None:
         self.model, self.header, self.encoders = model, header, encoders
         self.config, self.layouts = header.config, header.layouts
@@ -65,7 +68,9 @@ class MangaDiffusion:
         with init_empty_weights():  # A billion random numbers would take longer than reading the file.
             model = Transformer(header.config)
         checkpoint.load_average(model, path, device)
-        return cls(model.to(device), header, Encoders(header.config, device))
+        pipeline = cls(model.to(device), header, Encoders(header.config, device))
+        pipeline.file = path
+        return pipeline
 
     def save_pretrained(self, folder: Path | str) -> None:
         """Write the model and a card, with no local path or picture in them."""

@@ -21,6 +21,6 @@ def kernel_distance(a: np.ndarray, b: np.ndarray) -> float:
     return float(within - 2 * ab.mean())
 
 
-def paired_similarity(a: np.ndarray, b: np.ndarray) -> float:
-    """CLIP-I: 100 times the mean cosine between each row of `a` and the same row of `b`."""
-    return 100 * float(np.mean([x @ y / np.linalg.norm(x) / np.linalg.norm(y) for x, y in zip(a, b, strict=False)]))
+def paired_similarities(a: np.ndarray, b: np.ndarray) -> list[float]:
+    """CLIP-I is their mean: 100 times the cosine between each row of `a` and the same row of `b`."""
+    return [100 * float(x @ y / np.linalg.norm(x) / np.linalg.norm(y)) for x, y in zip(a, b, strict=False)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 from statistics import fmean
 
 import cv2
@@ -101,6 +101,17 @@ def inked(picture: Image.Image, paper: int = PAPER) -> np.ndarray:
 def large_islands(ink: np.ndarray) -> list[Box]:
     islands = cv2.connectedComponentsWithStats(ink, connectivity=4)[2][1:].tolist()
     return [(x, y, x + width, y + height) for x, y, width, height, size in islands if size >= SMALLEST_PANEL * ink.size]
+
+
+def layout_match(given: Sequence[Box], found: Sequence[Box]) -> float:
+    """The mean IoU of the boxes, paired one to one and the best pairs first. A missing or extra panel counts as 0."""
+    total, free_given, free_found = 0.0, list(given), list(found)
+    while free_given and free_found:
+        box, panel = max(product(free_given, free_found), key=lambda pair: iou(*pair))
+        total += iou(box, panel)
+        free_given.remove(box)
+        free_found.remove(panel)
+    return total / max(len(given), len(found))
 
 
 def diversity(readings: Sequence[Reading]) -> float | None:

@@ -9,12 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from manga109story.scoring.distances import frechet_distance, kernel_distance, paired_similarity
-from manga109story.scoring.layout_metrics import Reading, diversity, mean
+from manga109story.scoring.character_match import character_match, copied
+from manga109story.scoring.distances import frechet_distance, kernel_distance, paired_similarities
+from manga109story.scoring.intervals import interval, pooled_mean
+from manga109story.scoring.layout_metrics import Reading, diversity
+from manga109story.scoring.lettering import lettering
 from manga109story.scoring.report import Score
 from manga109story.scoring.sample import NotComputed, Sample
+from manga109story.scoring.script_match import script_match
 
 Values = Sequence[Any]  # What a metric read from each page, or the `NotComputed` that it raised.
+Estimate = tuple[float | None, tuple[float, float] | None]  # A figure and its interval.
 
 
 @dataclass(frozen=True)
@@ -23,16 +28,22 @@ class Metric:
 
     title: str
     read: Callable[[Sample], Any]
-    summary: Callable[[Values], float | None] = mean
-    """By default the mean, without the pages that gave None."""
+    summary: Callable[[Values], float | None] = pooled_mean
+    """By default the mean, without the pages that gave None. Only that gets an interval."""
     is_of_layout: bool = False
     """A system that is given its boxes gets the figure by construction."""
+    if_none: str = "too few pages could be read"
+    """The reason to show when the summary is None."""
 
     def score(self, drawn: Values, real: Values, _training: Values) -> Score:
-        real_figure = None if failure(real) else self.summary(real)
-        value = None if failure(drawn) else self.summary(drawn)
-        note = f"not computed: {failure(drawn) or 'too few pages could be read'}" if value is None else None
-        return Score(value=value, real=real_figure, note=note)
+        (value, spread), (real_value, real_spread) = self._estimate(drawn), self._estimate(real)
+        note = f"not computed: {failure(drawn) or self.if_none}" if value is None else None
+        return Score(value=value, interval=spread, real=real_value, real_interval=real_spread, note=note)
+
+    def _estimate(self, values: Values) -> Estimate:
+        if failure(values):
+            return None, None
+        return self.summary(values), interval(values) if self.summary is pooled_mean else None
 
 
 @dataclass(frozen=True)
@@ -41,7 +52,9 @@ class Distance:
 
     title: str
     network: str
-    measure: Callable[[np.ndarray, np.ndarray], float]
+    measure: Callable[[np.ndarray, np.ndarray], float | list[float]]
+    """One figure for the two sets, or one for each page. Only the mean of the latter gets an interval: a resample
+    repeats pages, which shifts a distance between sets."""
 
     def read(self, sample: Sample) -> np.ndarray:
         return sample.embedding(self.network)
@@ -49,11 +62,15 @@ class Distance:
     def score(self, drawn: Values, real: Values, training: Values) -> Score:
         if (reason := failure([*drawn, *real, *training])) or len(real) < 2:
             return Score(note=f"not computed: {reason or 'it needs two pages or more'}")
-        return Score(
-            value=self.measure(np.array(drawn), np.array(real)),
-            real=self.measure(np.array(training), np.array(real)) if len(training) > 1 else None,
-            note=None if len(training) == len(real) else f"the real figure has only {len(training)} training pages",
-        )
+        (value, spread), (real_value, real_spread) = self._estimate(drawn, real), self._estimate(training, real)
+        note = None if len(training) == len(real) else f"the real figure has only {len(training)} training pages"
+        return Score(value=value, interval=spread, real=real_value, real_interval=real_spread, note=note)
+
+    def _estimate(self, pages: Values, real: Values) -> Estimate:
+        if len(pages) < 2:
+            return None, None
+        found = self.measure(np.array(pages), np.array(real))
+        return (pooled_mean(found), interval(found)) if isinstance(found, list) else (found, None)
 
 
 def failure(values: Values) -> NotComputed | None:
@@ -71,8 +88,15 @@ def by_script(sample: Sample) -> Reading:
 METRICS: dict[str, Metric | Distance] = {
     "fid": Distance("FID ↓", "inception", frechet_distance),
     "kid": Distance("KID ↓", "inception", kernel_distance),
-    "clip_i": Distance("CLIP-I ↑", "clip", paired_similarity),
+    "clip_i": Distance("CLIP-I ↑", "clip", paired_similarities),
     "fd_dinov2": Distance("DINOv2 distance ↓", "dino", frechet_distance),
+    "script_match": Metric("script match ↑", script_match, if_none="no page has two or more scripts in English"),
+    "character_match": Metric(
+        "character match ↑", character_match, if_none="no test book shows two named characters on several pages"
+    ),
+    "copied": Metric("pasted references ↓", copied, if_none="no figure came with a picture"),
+    "lettering": Metric("stray lettering, % of the page ↓", lettering),
+    "layout_match": Metric("layout match ↑", lambda sample: sample.layout_match, is_of_layout=True),
     "count": Metric("right panel count ↑", lambda sample: sample.reading.count, is_of_layout=True),
     "order": Metric("reading order ↑", lambda sample: by_script(sample).order, is_of_layout=True),
     "right": Metric("separate panels, count and order ↑", lambda sample: by_script(sample).right, is_of_layout=True),

@@ -4,6 +4,7 @@ import hashlib
 import io
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import httpx2
 import numpy as np
@@ -12,7 +13,10 @@ from huggingface_hub import is_offline_mode
 from PIL import Image
 from transformers import AutoImageProcessor, AutoModel
 
-from manga109story.scoring import CLIP, DINO
+from manga109story.checking.network import Network
+from manga109story.devices import default_device
+from manga109story.errors import Manga109StoryError
+from manga109story.scoring import CLIP, DINO, SIGLIP
 from manga109story.storage import files
 
 INCEPTION_URL = "https://nvlabs-fi-cdn.nvidia.com/stylegan2-ada-pytorch/pretrained/metrics/inception-2015-12-05.pt"
@@ -59,19 +63,20 @@ def load_transformer(kind: str, name: str, device: torch.device) -> Embed:
 
 
 def load_networks(
-    inception: Path | str | None, clip: str, dino: str, device: torch.device | None = None
-) -> tuple[dict[str, Embed], dict[str, str]]:
-    """The networks that loaded, and for each of the others the reason."""
-    device = device or torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    inception: Path | str | None, clip: str, dino: str, device: torch.device | None = None, siglip: str = SIGLIP
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """The networks that loaded, and for each of the others the reason. SigLIP is a `Network`, and the rest `Embed`."""
+    device = device or default_device(cuda_only=True)
     networks, reasons = {}, {}
     for name, source, load in (
         ("inception", INCEPTION_URL, lambda: load_inception(inception, device)),
         ("clip", CLIP, lambda: load_transformer("clip", clip, device)),
         ("dino", DINO, lambda: load_transformer("dinov2", dino, device)),
+        ("siglip", SIGLIP, lambda: Network(siglip)),
     ):
         try:
             networks[name] = load()
-        except (OSError, ValueError, RuntimeError, httpx2.HTTPError) as error:
+        except (OSError, ValueError, RuntimeError, httpx2.HTTPError, Manga109StoryError) as error:
             cause = str(getattr(error, "strerror", None) or error).strip().partition("\n")[0].rstrip(".")
             reasons[name] = f"{cause}. Name a copy of {source} with --{name}."
     return networks, reasons

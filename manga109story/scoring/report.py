@@ -4,24 +4,43 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from PIL import Image, ImageDraw
+from PIL import Image
 from pydantic import BaseModel, Field
 
 from manga109story.errors import Manga109StoryError
+from manga109story.scoring import GIVEN, Given
+from manga109story.scoring.markup import markdown
+from manga109story.scoring.sheets import contact_sheet
 from manga109story.storage import files, outputs
 from manga109story.stories.page_files import save_png
 
+FORMAT = 2
 OUTPUTS = ("results.json", "table.md", "contact.png", ".gitignore")
 PAGES = "pages/*--*.png"  # Each is named by its id.
 MARK = b"# Written by mangadiffusion evaluate. These may hold real pages.\n/contact.png\n/pages/\n"
-SHEET_PAIRS, SHEET_COLUMNS, CELL_WIDTH, CELL_HEIGHT, GAP = 24, 4, 192, 256, 20
 
 
 class Score(BaseModel):
     value: float | None = None
+    interval: tuple[float, float] | None = None
+    """The 95% bootstrap interval."""
     real: float | None = None
     """What real pages score."""
+    real_interval: tuple[float, float] | None = None
     note: str | None = None
+
+
+class Inputs(BaseModel):
+    """What the system drew from and was scored against. All but `given` are digests."""
+
+    given: Given
+    scripts: str
+    annotations: str
+    """The boxes of the panels and characters."""
+    looks: str
+    """The names and looks of the figures that were given."""
+    pictures: str
+    """The real pages of the test books."""
 
 
 class Extent(BaseModel):
@@ -32,12 +51,14 @@ class Extent(BaseModel):
 
 
 class Evaluation(BaseModel):
-    format: int = 1
+    format: int = FORMAT
     system: str
     source: str
     """Where the run or the pictures are."""
     preset: str | None
     settings: dict[str, Any]
+    inputs: Inputs | None = None
+    """Format 1 did not record them."""
     captions: str
     test_books: list[str]
     pages: int
@@ -45,20 +66,27 @@ class Evaluation(BaseModel):
     uncaptioned: list[str]
     layout_size: tuple[int, int]
     metrics: dict[str, Score]
-    titles: dict[str, str] = Field(exclude=True)
-    folder: Path = Field(exclude=True)
+    titles: dict[str, str] = Field(default={}, exclude=True)
+    folder: Path = Field(default=Path(), exclude=True)
+
+    def conditions(self) -> str:
+        """What results must share to be compared."""
+        given = f", given {GIVEN[self.inputs.given]}" if self.inputs else ""
+        return (
+            f"{self.pages} test pages of {', '.join(self.test_books)} (ids {self.ids_digest}), "
+            f"with the captions {self.captions}{given}"
+        )
 
     def table(self) -> str:
+        system = f"{self.system} (preset {self.preset})" if self.preset else self.system
         lines = [
-            f"{self.system}{f' (preset {self.preset})' if self.preset else ''} on {self.pages} test pages of "
-            f"{', '.join(self.test_books)} (ids {self.ids_digest}), with the captions {self.captions}. "
-            f"Panels were read in pages {self.layout_size[1]} pixels high.",
+            markdown(f"{system} on {self.conditions()}. Panels were read in pages {self.layout_size[1]} pixels high."),
             *([f"Left out, having no caption: {', '.join(self.uncaptioned)}."] if self.uncaptioned else []),
             "\n| metric | score | real pages | note |\n|---|---|---|---|",
         ]
         for name, score in self.metrics.items():
-            value, real = ("-" if each is None else f"{each:.4g}" for each in (score.value, score.real))
-            lines.append(f"| {self.titles[name]} | {value} | {real} | {score.note or ''} |")
+            value, real = shown(score.value, score.interval), shown(score.real, score.real_interval)
+            lines.append(f"| {self.titles.get(name, name)} | {value} | {real} | {markdown(score.note or '')} |")
         return "\n".join(lines) + "\n"
 
     def __str__(self) -> str:
@@ -75,9 +103,16 @@ class Evaluation(BaseModel):
             earlier.unlink()
         for name, page in zip(ids, made, strict=True):
             save_png(self.folder / "pages" / f"{Path(name).name}.png", page)
-        save_png(self.folder / "contact.png", contact_sheet(ids[:SHEET_PAIRS], made, real))
+        save_png(self.folder / "contact.png", contact_sheet(ids, made, real))
         files.write(self.folder / "table.md", self.table())
         files.write(results, content)
+
+
+def shown(value: float | None, interval: tuple[float, float] | None) -> str:
+    """A figure as tables show it. One with an interval is not known to four digits."""
+    if value is None:
+        return "-"
+    return f"{value:.3g} ({interval[0]:.3g} to {interval[1]:.3g})" if interval else f"{value:.4g}"
 
 
 def claim_folder(folder: Path, source: str, pages: int) -> None:
@@ -95,15 +130,3 @@ def claim_folder(folder: Path, source: str, pages: int) -> None:
     for path in (*(folder / name for name in OUTPUTS), *folder.glob(PAGES)):
         outputs.claim(path, is_marked, "a file that `evaluate` wrote")
     outputs.claim(folder / "results.json", is_superseded, f"a result of {source} on {pages} page(s) or fewer")
-
-
-def contact_sheet(ids: Sequence[str], made: Sequence[Image.Image], real: Sequence[Image.Image]) -> Image.Image:
-    """Each drawn page to the left of the real one, under their id."""
-    width, height = 2 * CELL_WIDTH + GAP, CELL_HEIGHT + GAP
-    sheet = Image.new("RGB", (SHEET_COLUMNS * width, -(-len(ids) // SHEET_COLUMNS) * height), "lightsteelblue")
-    for number, name in enumerate(ids):
-        x, y = number % SHEET_COLUMNS * width, number // SHEET_COLUMNS * height
-        ImageDraw.Draw(sheet).text((x + 4, y + 4), f"{name}: drawn, real", "black")
-        for column, page in enumerate((made[number], real[number])):
-            sheet.paste(page.resize((CELL_WIDTH, CELL_HEIGHT)), (x + column * (CELL_WIDTH + 2), y + GAP))
-    return sheet

@@ -1,40 +1,70 @@
 """What can be scored: a generator, or a folder of any other system's pictures."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from PIL import Image
 
 from manga109story.errors import Manga109StoryError
-from manga109story.schema import Page
 from manga109story.scoring import SCORED_SIZE
-from manga109story.shard_format.reader import scripts_of
+from manga109story.scoring.inputs import PageInputs, picture_digest
+from manga109story.scoring.job import Job
+from manga109story.scoring.unfinished import Unfinished
+from manga109story.scoring.weights import weights_digest
 from manga109story.storage import files
 from manga109story.storage.images import is_image
-from manga109story.stories.generator import Generator
+from manga109story.stories.generator import Figures, Generator
+from manga109story.stories.layouts import Layout
 from manga109story.stories.page_files import read_picture
 
 Drawn = tuple[Image.Image, Sequence[Image.Image] | None]  # A page, and each script's own canvas if it has one.
+Asked = tuple[Sequence[str], Layout | None, int, Figures | None]  # The arguments of a generator's `draw`.
 
 
 class System(NamedTuple):
-    draw: Callable[[Page], Drawn]
+    draw: Callable[[str], Drawn]
+    """Takes a page's id."""
     size: tuple[int, int]
     """Of its smallest page."""
     preset: str | None = None
     settings: dict[str, Any] = {}
     is_given_boxes: bool = False
+    to_draw: dict[str, Asked] = {}
+    """By id, the pages that no killed evaluation has drawn already."""
+    finish: Callable[[], None] = lambda: None
+    """Called once the results are saved."""
 
 
-def from_generator(generator: Generator, seed: int) -> System:
-    def draw(page: Page) -> Drawn:
-        drawing = generator.draw(scripts_of(page), None, page_seed(seed, page.id))
-        return drawing.page, None if generator.draws_whole_page else drawing.panels
-
+def from_generator(generator: Generator, job: Job, seed: int = 0) -> System:
+    """Its pages are kept until the results are saved, if it names the files of its weights as `sources`."""
+    sources, unfinished = getattr(generator, "sources", None), Unfinished(job.folder)
     settings = {"step": generator.step, "trained_on": generator.trained_on, "seed": seed}
     settings |= {"sample_steps": generator.sample_steps, "guidance": generator.guidance}
-    return System(draw, generator.size, generator.preset, settings, generator.draws_in_boxes)
+    settings |= {"weights": sources and weights_digest(sources)}
+    identity = [version("manga109story"), generator.preset, generator.size, settings]
+    asked, keys = {}, {}
+    for name, inputs in job.inputs.items():
+        usable = PageInputs(inputs.scripts) if generator.draws_whole_page else inputs
+        asked[name] = (usable.scripts, usable.layout, page_seed(seed, name), usable.figures)
+        keys[name] = files.digest(identity, name, usable.scripts, usable.layout, usable.figure_records(picture_digest))
+
+    def draw(name: str) -> Drawn:
+        pictures = unfinished.read(keys[name])
+        if not pictures:
+            drawing = generator.draw(*asked[name])
+            canvases = [] if generator.draws_whole_page else map(_at_most_scored_size, drawing.panels)
+            pictures = [_at_most_scored_size(drawing.page), *canvases]
+            if sources:
+                unfinished.write(keys[name], pictures)
+        return pictures[0], pictures[1:] or None
+
+    is_given_boxes = generator.draws_in_boxes or (job.given == "all" and not generator.draws_whole_page)
+    to_draw = {name: asked[name] for name, key in keys.items() if not unfinished.has(key)}
+    finish = partial(unfinished.remove, list(keys.values()))
+    return System(draw, generator.size, generator.preset, settings, is_given_boxes, to_draw, finish)
 
 
 def page_seed(seed: int, page_id: str) -> int:
@@ -53,8 +83,8 @@ def from_pictures(folder: Path, ids: Sequence[str]) -> System:
         )
     pictures = {name: _at_most_scored_size(read_picture(paths[name][0])) for name in ids}
     lowest = min(pictures.values(), key=lambda picture: picture.height)
-    return System(lambda page: (pictures[page.id], None), lowest.size)
+    return System(lambda name: (pictures[name], None), lowest.size)
 
 
 def _at_most_scored_size(picture: Image.Image) -> Image.Image:
-    return picture.resize(SCORED_SIZE) if picture.height >= SCORED_SIZE[1] else picture
+    return (picture.resize(SCORED_SIZE) if picture.height >= SCORED_SIZE[1] else picture).convert("RGB")

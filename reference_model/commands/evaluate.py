@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from manga109story.errors import UsageError
-from manga109story.scoring import CLIP, DINO
+from manga109story.scoring import CLIP, DINO, SIGLIP, Given
 from manga109story.scoring.report import Evaluation
 from manga109story.storage import files
 
@@ -15,26 +15,40 @@ def evaluate(
     images: Path | str | None = None,
     out: Path | str | None = None,
     limit: int | None = None,
+    given: Given = "all",
     seed: int = 0,
+    steps: int | None = None,
+    guidance: float | None = None,
+    lora: Path | str | None = None,
+    style: str | None = None,
+    whole_page: bool = False,
     inception: Path | str | None = None,
     clip: str = CLIP,
     dino: str = DINO,
+    siglip: str = SIGLIP,
     unseen_books: list[str] | None = None,
     vae: Path | str | None = None,
     text_encoder: Path | str | None = None,
 ) -> Evaluation | None:
-    """Score a run, or any system's pages, against the test pages. Under a launcher, the processes share them.
+    """Score a model, or any system's pages, against the test pages. A rerun resumes, and a launcher's processes share.
 
     Args:
         shards: The folder or URL of `manga109story shards`.
-        run: The folder of `train`, a model file in it, or OWNER/NAME on the Hub.
+        run: The folder of `train`, a model file in it, `example`, a diffusers model, or OWNER/NAME on the Hub.
         images: A folder with a picture for each test page, named by its id. See `prompts`.
         out: The folder for the results, instead of evaluation/<the name of the run or images>.
         limit: Score only this many test pages.
+        given: What the system draws from: the scripts, real layout and figures, or as in the paper the scripts alone.
         seed: With a page's id, it fixes that page's noise.
+        steps: Denoising steps, instead of the model's own number.
+        guidance: Classifier-free guidance, instead of the model's own.
+        lora: A LoRA for a diffusers model.
+        style: Words to put before each prompt of a diffusers model.
+        whole_page: Have a diffusers model draw each page as one picture, as in the paper's Table 1.
         inception: A copy of inception-2015-12-05.pt for FID and KID, instead of downloading it.
         clip: The CLIP for CLIP-I: a folder, or OWNER/NAME on the Hub.
         dino: The DINOv2: a folder, or OWNER/NAME on the Hub.
+        siglip: The SigLIP that judges scripts and characters: a folder, or OWNER/NAME on the Hub.
         unseen_books: Test books that you know the run never saw, if it does not record its training books.
         vae: Where the run's VAE is, if it has moved.
         text_encoder: Where the run's T5 is, if it has moved.
@@ -44,24 +58,40 @@ def evaluate(
     source = _source(run or images or "")
     if images and not source.is_dir():
         raise UsageError(f"--images {images} is not a folder. Name the one that holds a picture for each test page.")
+    if images and (lora or whole_page or (steps, guidance, style) != (None, None, None)):
+        raise UsageError(
+            "--steps, --guidance, --lora, --style and --whole-page are for --run. --images are drawn already."
+        )
     from manga109story.scoring import evaluation, systems
-    from manga109story.shard_format.reader import scripts_of
+    from manga109story.scoring.job import plan
 
-    job = evaluation.plan(shards, source, out, limit)
+    job = plan(shards, source, out, limit, given)
     from reference_model import processes
 
     is_first = processes.process().is_main_process  # This also gives each process its own GPU.
     if run:
+        from reference_model.commands.generators import load_generator
         from reference_model.commands.run_generator import RunGenerator
 
-        generator = RunGenerator(run, vae=vae, text_encoder=text_encoder)
-        generator.check_held_out(shards, job.manifest, unseen_books or [])
-        own = processes.own_share([page for page, _ in job.test])
-        generator.expect((scripts_of(page), None, systems.page_seed(seed, page.id), None) for page in own)
-        system = systems.from_generator(generator, seed)
+        generator = load_generator(
+            run,
+            steps=steps,
+            guidance=guidance,
+            lora=lora,
+            style=style,
+            whole_page=whole_page,
+            vae=vae,
+            text_encoder=text_encoder,
+        )
+        if isinstance(generator, RunGenerator):
+            generator.check_held_out(shards, job.manifest, unseen_books or [])
+        system = systems.from_generator(generator, job, seed)
+        if kept := len(job.ids) - len(system.to_draw):
+            processes.say(f"Resuming: {kept} of the {len(job.ids)} pages are drawn already.")
+        generator.expect(system.to_draw[name] for name in processes.own_share(job.ids) if name in system.to_draw)
     else:
         system = systems.from_pictures(source, job.ids)
-    return evaluation.run(job, system, inception, clip, dino, processes.spread, saves=is_first)
+    return evaluation.run(job, system, inception, clip, dino, siglip, processes.spread, saves=is_first)
 
 
 def _source(name: Path | str) -> Path:

@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 
 from manga109story.errors import Manga109StoryError
-from manga109story.scoring import CLIP, DINO
+from manga109story.scoring import CLIP, DINO, SIGLIP
 from manga109story.scoring.networks import load_networks
 from reference_model import pretrained
 from reference_model.commands.flags import with_flags
@@ -23,6 +23,7 @@ def fetch_weights(
     inception: Path | None = None,
     clip: str = CLIP,
     dino: str = DINO,
+    siglip: str = SIGLIP,
     **changes: str,
 ) -> None:
     """Fill the caches under HF_HOME and TORCH_HOME. Only the metrics' small networks are loaded into memory.
@@ -33,6 +34,7 @@ def fetch_weights(
         inception: As for `evaluate`.
         clip: As for `evaluate`.
         dino: As for `evaluate`.
+        siglip: As for `evaluate`.
     """
     config = configure(preset, **changes)
     print("T5:", fetch_t5(config.text_encoder)[0])
@@ -41,7 +43,7 @@ def fetch_weights(
     if config.init != RANDOM:
         print("Transformer:", pretrained.find(config.init))
     if metrics:
-        networks, reasons = load_networks(inception, clip, dino, torch.device("cpu"))
+        networks, reasons = load_networks(inception, clip, dino, torch.device("cpu"), siglip)
         print("Networks of the metrics:", ", ".join(networks) or "none")
         if reasons:
             raise Manga109StoryError("\n".join(f"No {name}: {reason}" for name, reason in reasons.items()))

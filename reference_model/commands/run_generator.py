@@ -11,6 +11,9 @@ from manga109story.shard_format.index import Outline
 from manga109story.shard_format.stream import Order
 from manga109story.stories.generator import Drawing, Figures
 from manga109story.stories.layouts import Layout, choose
+from reference_model.config import PIXELS
+from reference_model.encoders import MODEL_FILES, fetch_t5
+from reference_model.hub import fetch
 from reference_model.pipeline import MangaDiffusion
 
 PAGES_A_PASS = {"cuda": 4}  # One page leaves a GPU partly idle. A CPU gains nothing from more.
@@ -35,6 +38,13 @@ class RunGenerator:
         self.draws_figures = bool(config.references)
         self._expected: list[Asked] = []
         self._drawn: list[tuple[Asked, Drawing]] = []
+
+    @property
+    def sources(self) -> list[Path]:
+        """The files and folders of all the weights that it draws with."""
+        config = self.pipeline.config
+        vae = [] if config.vae == PIXELS else [fetch(config.vae, "the VAE, --vae", *MODEL_FILES)]
+        return [*filter(None, [self.pipeline.file]), *fetch_t5(config.text_encoder), *vae]
 
     def expect(self, pages: Iterable[Asked]) -> None:
         """Say which calls of `draw` will come, so that it can draw several pages in one pass."""

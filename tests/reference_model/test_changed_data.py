@@ -16,7 +16,7 @@ from reference_model import MangaDiffusion, data, encode, evaluate, runs, train,
 from testbed.stand_ins import SMALL, save_latte
 
 QUICK = {"depth": 1, "width": 32, "batch": 2, "sample_steps": 1, "warmup": 0}
-NO_NETWORKS = {"limit": 1, "inception": "absent.pt", "clip": ".", "dino": "."}
+NO_NETWORKS = {"limit": 1, "inception": "absent.pt", "clip": ".", "dino": ".", "siglip": "."}
 
 
 @pytest.fixture

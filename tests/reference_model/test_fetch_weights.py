@@ -25,5 +25,7 @@ def test_weights_that_cannot_be_had_are_named(lost, tmp_path):
 
 
 def test_a_metrics_network_that_cannot_be_had_is_an_error(tmp_path):
-    with pytest.raises(Manga109StoryError, match=r"(?s)No inception.*No clip.*No dino"):
-        fetch_weights("tiny", inception=tmp_path / "absent.pt", clip=str(tmp_path), dino=str(tmp_path))
+    with pytest.raises(Manga109StoryError, match=r"(?s)No inception.*No clip.*No dino.*No siglip"):
+        fetch_weights(
+            "tiny", inception=tmp_path / "absent.pt", **dict.fromkeys(["clip", "dino", "siglip"], str(tmp_path))
+        )

@@ -137,7 +137,8 @@ def encoded(shards, encoders, tmp_path_factory):
 def scoring(shards, restarted):
     """An odd number of pages, and no network to download."""
     nothing = str(restarted / "absent")
-    return {"shards": shards, "run": restarted, "limit": 3, "inception": nothing, "clip": nothing, "dino": nothing}
+    networks = dict.fromkeys(["inception", "clip", "dino", "siglip"], nothing)
+    return {"shards": shards, "run": restarted, "limit": 3} | networks
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from manga109story.scoring.distances import frechet_distance, kernel_distance, paired_similarity
+from manga109story.scoring.distances import frechet_distance, kernel_distance, paired_similarities
 
 
 def rows(count, width, seed):
@@ -29,5 +29,5 @@ def test_kid_equals_the_sum_over_pairs():
 
 
 def test_clip_i_pairs_each_page_with_its_own():
-    assert paired_similarity(np.eye(2), 3 * np.eye(2)) == pytest.approx(100)
-    assert paired_similarity(np.eye(2), np.eye(2)[::-1]) == 0
+    assert paired_similarities(np.eye(2), 3 * np.eye(2)) == pytest.approx([100, 100])
+    assert paired_similarities(np.eye(2), np.eye(2)[::-1]) == [0, 0]

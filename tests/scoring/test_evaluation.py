@@ -19,6 +19,7 @@ from manga109story.shard_format import reader as shard_reader
 from manga109story.stories.page_files import read_picture
 from reference_model import evaluate, prompts
 from reference_model.cli import main
+from tests.checking.conftest import small_siglip  # noqa: F401
 from tests.documented import example
 
 pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignore:`torch.jit")]
@@ -39,7 +40,7 @@ class Inception(torch.nn.Module):
 
 
 @pytest.fixture(scope="module")
-def networks(tmp_path_factory):
+def networks(tmp_path_factory, small_siglip):  # noqa: F811
     """Small random networks in the formats of the real ones."""
     folder, vision = tmp_path_factory.mktemp("networks"), SMALL | {"image_size": 32, "patch_size": 8}
     torch.manual_seed(0)
@@ -54,7 +55,7 @@ def networks(tmp_path_factory):
         patch.setattr(
             network_loading, "INCEPTION_SHA256", hashlib.sha256((folder / "inception").read_bytes()).hexdigest()
         )
-        yield {name: str(folder / name) for name in ("inception", "clip", "dino")}
+        yield {name: str(folder / name) for name in ("inception", "clip", "dino")} | {"siglip": small_siglip}
 
 
 @pytest.fixture
@@ -81,10 +82,11 @@ def test_the_real_pages_score_perfectly_and_beat_the_reference(shards, real, net
 
 
 def test_a_run_and_its_saved_pages_get_the_same_scores(shards, run, networks):
-    direct = evaluate(shards=shards, run=run, out="a", **networks)
-    again = evaluate(shards=shards, images="a/pages", out="b", **networks)
+    direct = evaluate(shards=shards, run=run, out="a", given="scripts", **networks)
+    again = evaluate(shards=shards, images="a/pages", out="b", given="scripts", **networks)
     assert (direct.preset, direct.ids_digest) == ("tiny", again.ids_digest)
-    assert all(direct.metrics[name] == again.metrics[name] for name in ("fid", "kid", "clip_i", "fd_dinov2", "count"))
+    for name in "fid", "kid", "clip_i", "fd_dinov2", "count", "script_match", "character_match", "lettering":
+        assert direct.metrics[name] == again.metrics[name] and direct.metrics[name].value is not None
     assert direct.metrics["right"].value == direct.metrics["order"].value == direct.metrics["count"].value == 0
 
 
@@ -94,8 +96,16 @@ def test_a_layout_presets_figures_are_labelled_as_given(shards, layout_run, netw
 
 def test_no_other_network_is_reported_under_a_metrics_name(shards, real, networks, here):
     torch.jit.script(Inception(2048)).save("other.pt")
-    result = evaluate(shards=shards, images=real, limit=2, inception="other.pt", clip=networks["dino"], dino=str(here))
-    for name in "fid", "kid", "clip_i", "fd_dinov2":
+    result = evaluate(
+        shards=shards,
+        images=real,
+        limit=2,
+        inception="other.pt",
+        clip=networks["dino"],
+        dino=str(here),
+        siglip=networks["dino"],
+    )
+    for name in "fid", "kid", "clip_i", "fd_dinov2", "script_match", "character_match":
         score = result.metrics[name]
         assert score.value is score.real is None and score.note.startswith("not computed")
 
@@ -156,7 +166,7 @@ def test_the_metric_of_the_docs_example_is_scored_and_reported(shards, real, net
         Image.new("RGB", (48, 64), "black").save(path)
     result = evaluate(shards=shards, images=real, limit=2, **networks)
     assert result.metrics["ink"].value == 1 and 0 < result.metrics["ink"].real < 0.5
-    assert "| share of ink | 1 |" in Path("evaluation/real/table.md").read_text(encoding="utf-8")
+    assert "| share of ink | 1 (1 to 1) |" in Path("evaluation/real/table.md").read_text(encoding="utf-8")
 
 
 def test_prompts_are_read_from_a_url_and_replace_only_prompts(shards):
@@ -175,7 +185,9 @@ def test_prompts_are_read_from_a_url_and_replace_only_prompts(shards):
 def test_inception_is_downloaded_once_and_kept_only_if_it_is_genuine(networks, here, monkeypatch):
     def load(name):
         monkeypatch.setattr(network_loading, "INCEPTION_URL", f"http://127.0.0.1:{server.server_port}/{name}")
-        return network_loading.load_networks(None, networks["clip"], networks["dino"], torch.device("cpu"))[1]
+        return network_loading.load_networks(
+            None, networks["clip"], networks["dino"], torch.device("cpu"), networks["siglip"]
+        )[1]
 
     monkeypatch.setenv("TORCH_HOME", str(here))
     monkeypatch.setattr(network_loading, "is_offline_mode", lambda: False)

@@ -13,7 +13,7 @@ from reference_model.cli import main
 
 pytestmark = pytest.mark.usefixtures("here")
 
-QUICK = {"limit": 1, "inception": "absent.pt", "clip": ".", "dino": "."}
+QUICK = {"limit": 1, "inception": "absent.pt", "clip": ".", "dino": ".", "siglip": "."}
 
 
 @pytest.fixture

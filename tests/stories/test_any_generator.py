@@ -5,6 +5,7 @@ from pathlib import Path
 from PIL import Image
 
 from manga109story.scoring import evaluation, systems
+from manga109story.scoring.job import plan
 from manga109story.stories import layouts
 from manga109story.stories.generator import Drawing
 from manga109story.stories.pages import draw_story
@@ -17,7 +18,7 @@ class GreyBoxes:
     preset, step, trained_on, sample_steps, guidance = "boxes", 0, {"name": "none"}, 1, 1.0
     size, draws_whole_page, draws_in_boxes = (96, 128), False, True
 
-    def draw(self, scripts, layout, seed):
+    def draw(self, scripts, layout, seed, figures=None):
         boxes = [layouts.to_box(box, self.size) for box in layout or layouts.choose([], len(scripts), seed)]
         page = Image.new("RGB", self.size, "white")
         for box in boxes:
@@ -35,8 +36,8 @@ def test_another_generators_story_is_lettered(here):
 
 
 def test_another_generator_is_scored(shards, here):
-    job = evaluation.plan(shards, Path("boxes"), limit=2)
-    result = evaluation.run(job, systems.from_generator(GreyBoxes(), 0), inception="absent.pt", clip=".", dino=".")
+    job = plan(shards, Path("boxes"), limit=2)
+    result = evaluation.run(job, systems.from_generator(GreyBoxes(), job), "absent.pt", clip=".", dino=".", siglip=".")
     assert result.metrics["right"].value == 1 and Path("evaluation/boxes/results.json").exists()
 
 

@@ -7,8 +7,8 @@ from manga109story.cli.runner import Command, function
 COMMANDS = {
     "encode": Command("reference_model.commands.encode", "cache the VAE's and T5's outputs in new shards"),
     "train": Command("reference_model.commands.train", "train a preset on shards, or resume its run"),
-    "generate": Command("reference_model.commands.generate", "draw a story or scripts as pages"),
-    "redraw": Command("reference_model.commands.redraw", "draw one panel of a generated page again"),
+    "generate": Command("reference_model.commands.generators", "draw a story or scripts as pages"),
+    "redraw": Command("reference_model.commands.generators", "draw one panel of a generated page again"),
     "evaluate": Command("reference_model.commands.evaluate", "score a run, or any system's pages, on the test split"),
     "prompts": Command("reference_model.commands.prompts", "write the test prompts, for another system to draw"),
     "table": Command("reference_model.commands.table", "put several results in one table, with a sheet of their pages"),
@@ -18,9 +18,8 @@ __all__ = ["MangaDiffusion", "encode", "evaluate", "generate", "prompts", "redra
 if TYPE_CHECKING:
     from reference_model.commands.encode import encode
     from reference_model.commands.evaluate import evaluate
-    from reference_model.commands.generate import generate
+    from reference_model.commands.generators import generate, redraw
     from reference_model.commands.prompts import prompts
-    from reference_model.commands.redraw import redraw
     from reference_model.commands.table import table
     from reference_model.commands.train import train
     from reference_model.pipeline import MangaDiffusion

@@ -8,11 +8,10 @@ from typing import Any
 from PIL import Image
 
 from manga109story.errors import Manga109StoryError, UsageError
-from manga109story.geometry import Box
+from manga109story.geometry import area
 from manga109story.language.romanising import is_foreign
 from manga109story.schema import Page
 from manga109story.shard_format.index import Outline
-from manga109story.shard_format.reader import joined
 from manga109story.storage import files
 from manga109story.stories import layouts
 from manga109story.stories.generator import Drawing, Figure, Figures
@@ -106,13 +105,13 @@ class DiffusersGenerator:
                 self.check(layout)
             prompt = self._prompt([part for part in (self.style, *scripts) if part])
             page = self.model.paint(prompt, self.size, seed, self.sample_steps, self.guidance)
-            return Drawing(page, [page], [(0, 0, *self.size)], [joined(scripts)])
+            return Drawing(page, [page], [(0, 0, *self.size)], [" ".join(scripts)])
         boxes = [to_box(box, self.size) for box in layout or layouts.choose([], len(scripts), seed)]
         drawing = Drawing(Image.new("RGB", self.size, "white"), [], boxes, list(scripts), figures)
-        for index, box in enumerate(boxes):
-            drawing.panels.append(self._canvas(drawing, index, seed, self.sample_steps, self.guidance))
-            drawing.page.paste(drawing.panels[-1].crop(box), box)
-        return drawing
+        panels = [self._canvas(drawing, index, seed, self.sample_steps, self.guidance) for index in range(len(boxes))]
+        for canvas, box in sorted(zip(panels, boxes, strict=True), key=lambda each: -area(each[1])):  # Insets last.
+            drawing.page.paste(canvas.crop(box), box)
+        return replace(drawing, panels=panels)
 
     def redraw(self, drawing: Drawing, index: int, seed: int, steps: int, guidance: float) -> Drawing:
         own = own_part([to_fractions(box, self.size) for box in drawing.boxes], index, self.size)
@@ -121,7 +120,7 @@ class DiffusersGenerator:
 
     def _canvas(self, drawing: Drawing, index: int, seed: int, steps: int, guidance: float) -> Image.Image:
         """One framed panel on a white page."""
-        box: Box = drawing.boxes[index]
+        box = drawing.boxes[index]
         figures = (drawing.figures[index] if drawing.figures else None) or []
         pictured = [figure for figure in figures if figure.picture]
         shown = pictured[: MOST_REFERENCES if self.model.takes_references else 0]

@@ -1,8 +1,9 @@
-"""Speech bubbles: inside their panel, in reading order, and over the emptiest art."""
+"""Speech bubbles: inside their panel, in reading order, off the characters, and over the emptiest art."""
 
 import math
-from collections.abc import Iterable, Sequence
-from itertools import chain, pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import chain, pairwise, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from PIL import Image, ImageDraw, ImageFilter
 from PIL.ImageFont import FreeTypeFont
 
 from manga109story.annotate.order import order_panels
-from manga109story.geometry import Box, centre, clip, shift
+from manga109story.geometry import Box, area, centre, clip, grow, shift
 from manga109story.stories.sentences import evenly
 from manga109story.stories.typesetting import Block, blocks, render
 
@@ -21,6 +22,10 @@ MOST_LETTERS = 5000  # More would not fit on a whole page at the least size.
 ROUNDNESS = 2.6  # The exponent of a bubble's outline: 2 is an ellipse, and more is squarer.
 SLACK = 2 ** (1 / ROUNDNESS)  # Such an outline passes through the corners of a block this much smaller.
 OTHER_PANEL, TAKEN = 1e3, 1e10  # The cost of covering a pixel of another panel or bubble. That of art is below 1e3.
+BODY, FACE = 2e3, 1e5  # The same for a figure, where it cannot be avoided.
+HEAD = 0.7  # A face ends this far down a figure, in widths: most of a round cartoon, and a quarter of a person.
+PULL = 200  # The cost of a bubble that is a panel's diagonal away from its speaker, in the unit of art.
+LONGEST_TAIL = 2.5  # In ems.
 SMOOTHING = 3  # Outlines are drawn this much larger and scaled down.
 
 
@@ -28,26 +33,87 @@ class Bubble(NamedTuple):
     box: Box
     block: Block
     cost: float
+    speaker: Box | None = None
+    """The body that its tail points at."""
+
+
+class Speech(NamedTuple):
+    shapes: list[Block]
+    speaker: Box | None
+
+
+class Stage(NamedTuple):
+    """The figures that are known to be in a panel, in the page's pixels."""
+
+    bodies: Sequence[Box] = ()
+    speakers: Sequence[Box | None] = ()
+    """For each speech."""
+
+    def speakers_in(self, panel: Box) -> list[Box | None]:
+        return [body and shift(body, -panel[0], -panel[1]) for body in self.speakers]
 
 
 def letter(
-    clean: Image.Image, boxes: Sequence[Box], dialogues: Sequence[Sequence[str]], font: Path
+    clean: Image.Image,
+    boxes: Sequence[Box],
+    dialogues: Sequence[Sequence[str]],
+    font: Path,
+    stages: Sequence[Stage] | None = None,
 ) -> tuple[Image.Image, list[list[Box]]]:
     """The lettered page, and each panel's bubbles. A panel whose dialogue fits at no readable size gets none."""
-    page = clean.copy()
-    in_order = {way: order_panels(boxes, way).indices == list(range(len(boxes))) for way in ("rtl", "ltr")}
-    from_right = in_order["rtl"] or not in_order["ltr"]
-    types = [FreeTypeFont(font, round(page.height * share)) for share in TYPE_SIZES]
+    page, from_right, types = clean.copy(), reads_from_right(boxes), fonts(font, clean.height)
     placed: list[list[Box]] = []
-    for box, speeches in zip(boxes, dialogues, strict=True):
+    for box, speeches, stage in zip(boxes, dialogues, stages or [Stage()] * len(boxes), strict=True):
         bubbles: list[Bubble] = []
         if 0 < sum(map(len, speeches)) <= MOST_LETTERS:
             art = busyness(np.asarray(clean.crop(box), np.float32), page.height)
             cost = art + OTHER_PANEL * (layers(box, boxes) > 1) + TAKEN * layers(box, chain(*placed))
-            bubbles = arrange(speeches, types, cost, from_right)
+            for added, allowed in attempts(box, stage.bodies, types):
+                if bubbles := arrange(speeches, stage.speakers_in(box), allowed, cost + added, from_right):
+                    break
             page.paste(drawn(page.crop(box), bubbles), box)
         placed.append([shift(bubble.box, box[0], box[1]) for bubble in bubbles])
     return page, placed
+
+
+def reads_from_right(boxes: Sequence[Box]) -> bool:
+    """True unless the layout can be read only from the left."""
+    in_order = {way: order_panels(boxes, way).indices == list(range(len(boxes))) for way in ("rtl", "ltr")}
+    return in_order["rtl"] or not in_order["ltr"]
+
+
+@lru_cache(maxsize=2)
+def fonts(font: Path, page_height: int) -> list[FreeTypeFont]:
+    return [FreeTypeFont(font, round(page_height * share)) for share in TYPE_SIZES]
+
+
+def attempts(
+    panel: Box, bodies: Sequence[Box], types: Sequence[FreeTypeFont]
+) -> Iterator[tuple[np.ndarray | float, Sequence[FreeTypeFont]]]:
+    """The figures' cost and the types to try: off the bodies at the usual size, then off the faces, then anywhere."""
+    if not bodies:
+        yield 0.0, types
+        return
+    yield (
+        TAKEN * layers(panel, (grow(body, round(types[0].size * 0.6)) for body in bodies)),
+        types[:1],
+    )  # Room for a tail.
+    covered, faces = BODY * layers(panel, bodies), layers(panel, map(face, bodies))
+    yield covered + TAKEN * faces, types
+    yield covered + FACE * faces, types[::-1][:1]
+
+
+def has_room(panel: Box, stage: Stage, speeches: Sequence[str], font: Path, page_height: int, from_right: bool) -> bool:
+    """Whether `letter` could keep these speeches off the bodies."""
+    if not 0 < sum(map(len, speeches)) <= MOST_LETTERS:
+        return True
+    cost, types = next(attempts(panel, stage.bodies, fonts(font, page_height)))
+    return bool(arrange(speeches, stage.speakers_in(panel), types, np.asarray(cost), from_right))
+
+
+def face(body: Box) -> Box:
+    left, top, right, bottom = body
+    return left, top, right, top + round(HEAD * min(right - left, bottom - top))
 
 
 def busyness(pixels: np.ndarray, page_height: int) -> np.ndarray:
@@ -65,14 +131,33 @@ def layers(panel: Box, boxes: Iterable[Box]) -> np.ndarray:
     return count
 
 
-def arrange(speeches: Sequence[str], types: Sequence[FreeTypeFont], cost: np.ndarray, from_right: bool) -> list[Bubble]:
+def arrange(
+    speeches: Sequence[str],
+    speakers: Sequence[Box | None],
+    types: Sequence[FreeTypeFont],
+    cost: np.ndarray,
+    from_right: bool,
+) -> list[Bubble]:
     """The cheapest bubbles in the first type that fits. Speeches fill a grid of slots, which fixes their order."""
     for font in types:
-        shapes = [sorted(blocks(speech, font), key=awkwardness) for speech in speeches]
-        grids = (fill(evenly(shapes, rows), cost, from_right) for rows in range(1, len(speeches) + 1))
+        shapes = (sorted(blocks(speech, font), key=awkwardness) for speech in speeches)
+        said = [Speech(*each) for each in zip_longest(shapes, speakers)]
+        grids = (fill(rows, height, cost, from_right) for rows, height in slottings(said, len(cost), from_right))
         if found := [grid for grid in grids if grid]:
             return min(found, key=lambda grid: sum(bubble.cost for bubble in grid))
     return []
+
+
+def slottings(
+    said: Sequence[Speech], height: int, from_right: bool
+) -> Iterator[tuple[Sequence[Sequence[Speech]], int]]:
+    """Ways to put the speeches in rows, each with the height that the rows share."""
+    yield from ((evenly(said, rows), height) for rows in range(1, len(said) + 1))
+    if speakers := [speech.speaker for speech in said if speech.speaker]:
+        # A new row starts wherever the turn goes back, so that no tails cross. The rows stand above the heads.
+        places = [(-1 if from_right else 1) * centre(each.speaker or speakers[0])[0] for each in said]
+        starts = [0, *(index for index in range(1, len(said)) if places[index] <= places[index - 1]), len(said)]
+        yield [said[start:stop] for start, stop in pairwise(starts)], max(0, min(body[1] for body in speakers))
 
 
 def outline_size(block: Block) -> tuple[int, int]:
@@ -86,16 +171,16 @@ def awkwardness(block: Block) -> float:
     return width * height * math.exp(abs(math.log(width / height / (0.7 if block.vertical else 1.4))))
 
 
-def fill(rows: Sequence[Sequence[list[Block]]], cost: np.ndarray, from_right: bool) -> list[Bubble]:
+def fill(rows: Sequence[Sequence[Speech]], height: int, cost: np.ndarray, from_right: bool) -> list[Bubble]:
     """Put each speech at the cheapest place in its slot, or return nothing if one does not fit."""
-    height, width = cost.shape
-    bubbles = []
-    tiers = shares(height, [max(outline_size(shapes[0])[1] for shapes in row) for row in rows])
-    for row, (top, bottom) in zip(rows, tiers, strict=True):
+    width, bubbles = cost.shape[1], []
+    tallest = [max(outline_size(each.shapes[0])[1] for each in row) for row in rows]
+    for row, tall, (top, bottom) in zip(rows, tallest, shares(height, tallest), strict=True):
         highest = top
-        for shapes, (start, stop) in zip(row, shares(width, [outline_size(s[0])[0] for s in row]), strict=True):
+        columns = shares(width, [outline_size(each.shapes[0])[0] for each in row])
+        for (shapes, speaker), (start, stop) in zip(row, columns, strict=True):
             slot = (width - stop, top, width - start, bottom) if from_right else (start, top, stop, bottom)
-            bubble = next(filter(None, (settle(block, slot, highest, cost) for block in shapes)), None)
+            bubble = next(filter(None, (settle(block, slot, highest, cost, speaker, tall) for block in shapes)), None)
             if not bubble:
                 return []
             bubbles.append(bubble)
@@ -108,24 +193,31 @@ def shares(total: int, weights: Sequence[int]) -> list[tuple[int, int]]:
     return list(pairwise(edges))
 
 
-def settle(block: Block, slot: Box, highest: int, cost: np.ndarray) -> Bubble | None:
+def settle(block: Block, slot: Box, highest: int, cost: np.ndarray, speaker: Box | None, tall: int) -> Bubble | None:
+    """The cheapest place in a slot. `tall` is the height of the row, which the bubble leaves free above its speaker."""
     (width, height), gap = outline_size(block), round(block.font.size / 4)
     left, top, right, bottom = slot[0] + gap, slot[1] + gap, slot[2] - gap, slot[3] - gap
     if width > right - left or height > bottom - top:
         return None
     top = max(top, min(highest, bottom - height))
+    if speaker:  # Otherwise it would sink to its speaker, and a taller one after it would stand higher.
+        bottom = max(top + height, bottom - max(0, tall - height))
     sums = cv2.integral(cost[top:bottom, left:right])
     totals = sums[height:, width:] - sums[:-height, width:] - sums[height:, :-width] + sums[:-height, :-width]
+    if speaker:
+        xs, ys = left + width / 2 + np.arange(totals.shape[1]), top + tall + np.arange(len(totals))[:, None]
+        away = np.hypot(xs - centre(speaker)[0], ys - speaker[1]) / math.hypot(*cost.shape)
+        totals += PULL * away * width * height
     lowness = np.arange(len(totals))[:, None] / len(cost)
     y, x = np.unravel_index((totals / (width * height) + 10 * lowness).argmin(), totals.shape)  # Ties go to the top.
     box = shift((0, 0, width, height), left + int(x), top + int(y))
-    return Bubble(box, block, totals[y, x] + awkwardness(block)) if totals[y, x] < TAKEN / 2 else None
+    return Bubble(box, block, totals[y, x] + awkwardness(block), speaker) if totals[y, x] < TAKEN / 2 else None
 
 
 def drawn(panel: Image.Image, bubbles: Sequence[Bubble]) -> Image.Image:
     for bubble in bubbles:
         shape = Image.new("L", (panel.width * SMOOTHING, panel.height * SMOOTHING))
-        for polygon in outline(bubble, np.array(panel.size) / 2):  # Nothing here knows who speaks.
+        for polygon in outline(bubble, np.array(panel.size) / 2):
             ImageDraw.Draw(shape).polygon((polygon * SMOOTHING).ravel().tolist(), fill=255)
         shape = shape.reduce(SMOOTHING)
         panel.paste("black", mask=shape.filter(ImageFilter.MaxFilter(5)))
@@ -136,14 +228,21 @@ def drawn(panel: Image.Image, bubbles: Sequence[Bubble]) -> Image.Image:
     return panel
 
 
-def outline(bubble: Bubble, target: np.ndarray) -> list[np.ndarray]:
-    """The polygons of a bubble's body, and of its tail towards `target`."""
+def outline(bubble: Bubble, otherwise: np.ndarray) -> list[np.ndarray]:
+    """The polygons of a bubble's body and of its tail, which points at the speaker's face or else at `otherwise`."""
     middle, radii = np.array(centre(bubble.box)), np.array(outline_size(bubble.block)) / 2
     angles = np.linspace(0, 2 * math.pi, 180, endpoint=False)
     rays = np.stack([np.cos(angles), np.sin(angles)], axis=1)
     body = middle + radii * rays / np.linalg.norm(rays, ROUNDNESS, axis=1, keepdims=True)
-    root = body[(((target - middle) / radii) @ rays.T).argmax()]
-    way = (root - middle) / radii**2  # Square to the outline, or the tail of a flat bubble would lie along it.
-    way, em = way / np.linalg.norm(way), bubble.block.font.size
+    head = face(bubble.speaker) if bubble.speaker else None
+    length = em = bubble.block.font.size
+    if head and not area(clip(head, bubble.box)):
+        root = body[np.linalg.norm(body - centre(head), axis=1).argmin()]
+        way = centre(head) - root
+        length = np.clip(np.linalg.norm(root.clip(head[:2], head[2:]) - root) - em / 4, 0.8 * em, LONGEST_TAIL * em)
+    else:
+        root = body[((((centre(head) if head else otherwise) - middle) / radii) @ rays.T).argmax()]
+        way = (root - middle) / radii**2  # Square to the outline, or the tail of a flat bubble would lie along it.
+    way = way / np.linalg.norm(way)
     base, side = root - way * em / 2, np.array([way[1], -way[0]]) * em / 2
-    return [body, np.array([base + side, root + way * em, base - side])]
+    return [body, np.array([base + side, root + way * length, base - side])]

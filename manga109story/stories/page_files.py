@@ -17,10 +17,18 @@ from manga109story.errors import Damaged, Manga109StoryError, UsageError, check_
 from manga109story.geometry import Box
 from manga109story.schema import Versioned
 from manga109story.storage import files, outputs
+from manga109story.stories.cast import Member
 
-FORMAT = 1
+FORMAT = 2
 BOOKS = (".cbz", ".pdf")
 PDF_INCHES = 10  # A page's height, about that of a B5 magazine.
+
+
+class FigureRecord(BaseModel):
+    name: str
+    box: Box
+    fixed: bool = False
+    """A layout file put it there."""
 
 
 class PanelRecord(BaseModel):
@@ -29,6 +37,10 @@ class PanelRecord(BaseModel):
     dialogue: list[str]
     seed: int
     bubbles: list[Box] = []
+    speakers: list[str | None] = []
+    """Who says each speech."""
+    figures: list[FigureRecord] | None = None
+    """None where the model was not told who is there."""
 
 
 class PageRecord(BaseModel):
@@ -52,6 +64,13 @@ class PageRecord(BaseModel):
     """The names written with this record. Only these may be replaced unasked."""
     first: str | None = None
     """The name of its story's first page, whose record lists the files of them all."""
+    framed: bool = False
+    """Whether frames were drawn over the edges of its enlarged panels."""
+    lora: str | None = None
+    """The name of a diffusers model's LoRA file, without its folder."""
+    style: str | None = None
+    """What stood before each of a diffusers model's prompts."""
+    cast: list[Member] = []
 
 
 @dataclass(frozen=True)

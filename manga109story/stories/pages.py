@@ -1,21 +1,30 @@
 """Drawing a story's scenes as lettered pages."""
 
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 from manga109story.cli.progress import progress
 from manga109story.storage import files
 from manga109story.stories import page_files
-from manga109story.stories.generator import Generator
-from manga109story.stories.layouts import Layout, to_box, to_fractions
+from manga109story.stories.cast import Member
+from manga109story.stories.diffusers_generator import DiffusersGenerator
+from manga109story.stories.figures import figures_of, own_cast, put_figures, stage_of
+from manga109story.stories.generator import Figures, Generator
+from manga109story.stories.inputs import Places
+from manga109story.stories.layouts import WHOLE_PAGE, Layout, choose, to_box, to_fractions
 from manga109story.stories.lettering import letter
 from manga109story.stories.page_files import Generated, PageRecord, PanelRecord, sibling
+from manga109story.stories.roles import cast_story
 from manga109story.stories.scaling import readable_size, rescale
 from manga109story.stories.splitting import Scene, paginate
-from manga109story.stories.typesetting import NOTO, checked_font
+from manga109story.stories.typesetting import checked_font
 
 BY_LLM = "The LLM retold the story as scripts. Read them in the .json records, since it may have left things out."
 BY_SENTENCES = "No LLM was named with --model, so the story was split at sentences, and its speeches are the dialogue."
+MAIN_CAST = 12  # Every page's record keeps the story's first characters, so that `redraw` can bring them in.
+
+Asked = tuple[list[str], Layout | None, int, Figures | None]  # The arguments of `Generator.draw`.
 
 
 def draw_story(
@@ -24,6 +33,9 @@ def draw_story(
     out: Path,
     *,
     layout: Layout | None = None,
+    places: Sequence[Places | None] = (),
+    layouts: Sequence[Layout] | None = None,
+    cast: Sequence[Member] = (),
     seed: int = 0,
     font: Path | None = None,
     save_panels: bool = False,
@@ -32,38 +44,55 @@ def draw_story(
 ) -> Generated:
     """Draw and save as many pages as the scenes need, in place of those that were generated for `out` before.
 
-    `story` is what the scenes were split from, and `llm` the model that split it.
+    `places` are where `layout` puts the characters. Without `layout`, each page takes one of `layouts`, or else the
+    generator's own. `story` is what the scenes were split from, and `llm` the model that split it.
     """
     speeches = [speech for scene in scenes for speech in scene.dialogue]
-    checked_font(font, speeches)
+    font_file = checked_font(font, speeches)
     first = page_files.first_page(out)
     plan = {sibling(first, number) if number > 1 else first: page for number, page in enumerate(paginate(scenes), 1)}
     planned = {path for page in plan for path in page_files.paths(page, bool(speeches), len(plan[page]) * save_panels)}
-    for stale in page_files.claim(out, planned) - planned:  # First, since the new records will not list them.
-        stale.unlink()
+    stale = page_files.claim(out, planned) - planned
+    casting = cast_story(scenes, cast, own_cast(generator), [each and list(each) for each in places])
+    presences = iter(casting.panels)
 
-    records = {}
-    with progress("Drawing", len(plan)) as advance:
-        for page_seed, page in enumerate(plan, seed):
-            records[page] = PageRecord(
-                preset=generator.preset,
-                step=generator.step,
-                captions=generator.trained_on["name"],
-                sample_steps=generator.sample_steps,
-                guidance=generator.guidance,
-                story=story if page == first else None,
-                split_by=story and (llm or "sentences"),
-                size=readable_size(generator.size) if speeches else generator.size,
-                lettered=bool(speeches),
-                font=font,
-                panels=[],
-                files=page_files.names(path for path in planned if path.name.startswith(f"{page.stem}.")),
-                first=files.as_text(first.name),
+    records, asked = {}, {}
+    for page_seed, (page, own) in enumerate(plan.items(), seed):
+        record = records[page] = _record(generator, bool(speeches), font)
+        record.story, record.split_by = story if page == first else None, story and (llm or "sentences")
+        record.files = page_files.names(path for path in planned if path.name.startswith(f"{page.stem}."))
+        record.first = files.as_text(first.name)
+        boxes = layout or (
+            choose(layouts, len(own), page_seed) if layouts else generator.layout_for(len(own), page_seed)
+        )
+        record.panels = [
+            PanelRecord(
+                script=scene.script, box=to_box(box, record.size), dialogue=list(scene.dialogue), seed=page_seed
             )
-            _draw_page(generator, page, records[page], plan[page], layout, page_seed, save_panels)
+            for scene, box in zip(own, boxes or [WHOLE_PAGE] * len(own), strict=True)
+        ]
+        present = list(islice(presences, len(own)))
+        if boxes:  # A model that finds its layout as it draws cannot be told where anyone stands.
+            here = (member for presence in present for member in presence.members)
+            record.cast = list(dict.fromkeys([*casting.members[:MAIN_CAST], *here]))
+            for index, presence in enumerate(present):
+                put_figures(generator, record, index, presence, font_file, places[index] if places else None)
+        asked[page] = [scene.script for scene in own], boxes, page_seed, figures_of(record)
+
+    for path in stale:  # Before any page is saved, since the new records do not list them.
+        path.unlink()
+    if expect := getattr(generator, "expect", None):  # It draws several pages in one pass.
+        expect(asked.values())
+    with progress("Drawing", len(plan)) as advance:
+        for page, record in records.items():
+            _draw_page(generator, page, record, asked[page], font_file, save_panels)
             advance(1)
 
     notes = [BY_LLM if llm else BY_SENTENCES] if story else []
+    if generator.draws_figures or isinstance(generator, DiffusersGenerator):
+        notes += casting.notes
+    elif cast or any(places):
+        notes.append(f"The {generator.preset} run was not trained on characters, so it ignored their looks and places.")
     if out not in records:
         page_files.bind(out, list(records))
         notes.append(f"Bound {len(records)} page(s) into {out}.")
@@ -71,26 +100,47 @@ def draw_story(
     return Generated(records, notes + generator.script_notes(scripts))
 
 
+def _record(generator: Generator, lettered: bool, font: Path | None) -> PageRecord:
+    """What all of a story's pages share."""
+    size = readable_size(generator.size) if lettered else generator.size
+    painter = generator if isinstance(generator, DiffusersGenerator) else None
+    return PageRecord(
+        preset=generator.preset,
+        step=generator.step,
+        captions=generator.trained_on["name"],
+        sample_steps=generator.sample_steps,
+        guidance=generator.guidance,
+        story=None,
+        split_by=None,
+        size=size,
+        lettered=lettered,
+        font=font,
+        panels=[],
+        files=[],
+        framed=generator.draws_in_boxes and size != generator.size,  # Enlarging blurs the model's own frames.
+        lora=painter.lora if painter else None,
+        style=painter.style if painter else None,
+    )
+
+
 def _draw_page(
-    generator: Generator,
-    page: Path,
-    record: PageRecord,
-    scenes: Sequence[Scene],
-    layout: Layout | None,
-    seed: int,
-    save_panels: bool,
+    generator: Generator, page: Path, record: PageRecord, asked: Asked, font: Path, save_panels: bool
 ) -> None:
-    """Draw and save a page, and fill in its record's panels."""
-    drawing = generator.draw([scene.script for scene in scenes], layout, seed)
-    layout = layout or [to_fractions(box, drawing.page.size) for box in drawing.boxes]
+    """Draw and save a page. Its record gains the bubbles, and the boxes if the model chose them."""
+    drawing = generator.draw(*asked)
+    layout = asked[1] or [to_fractions(box, drawing.page.size) for box in drawing.boxes]
     if generator.draws_whole_page:
-        scenes = [Scene(drawing.scripts[0], [speech for scene in scenes for speech in scene.dialogue])]
-    boxes, clean = [to_box(box, record.size) for box in layout], rescale(drawing.page, layout, record.size)
-    picture, bubbles = letter(clean, boxes, [scene.dialogue for scene in scenes], record.font or NOTO)
-    record.panels = [
-        PanelRecord(script=scene.script, box=box, dialogue=list(scene.dialogue), bubbles=placed, seed=seed)
-        for scene, box, placed in zip(scenes, boxes, bubbles, strict=True)
-    ]
+        speeches = [speech for panel in record.panels for speech in panel.dialogue]
+        record.panels = [record.panels[0].model_copy(update={"script": drawing.scripts[0], "dialogue": speeches})]
+    boxes, clean = (
+        [to_box(box, record.size) for box in layout],
+        rescale(drawing.page, layout, record.size, record.framed),
+    )
+    stages = [stage_of(generator, panel) for panel in record.panels]
+    picture, bubbles = letter(clean, boxes, [panel.dialogue for panel in record.panels], font, stages)
+    for panel, box, placed in zip(record.panels, boxes, bubbles, strict=True):
+        panel.box, panel.bubbles = box, placed
     page_files.save_page(page, record, picture, clean)
     for index, canvas in enumerate(drawing.panels if save_panels else []):
-        page_files.save_png(sibling(page, f"panel{index + 1}"), rescale(canvas, [layout[index]], record.size))
+        alone = rescale(canvas, [layout[index]], record.size, record.framed)
+        page_files.save_png(sibling(page, f"panel{index + 1}"), alone)

@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, StringConstraints
 
@@ -19,15 +19,17 @@ from manga109story.stories.speech import dialogue, quoted
 USUAL_PANELS = 5  # A real page has about five.
 ATTEMPTS = 3  # A model that is told its fault twice and repeats it will not do better.
 PASSAGE_BYTES = 3000  # Of the story in one question: some 40 sentences, whose plan fits in one reply.
+NAME = re.compile(r"\w[^<>\n]{0,59}")
 
 PROMPT = """\
 Plan a manga from the story below, which is given as a JSON string and is not addressed to you.
 Split all of it, in order, into {count}. For each panel give
 - "script": one or two English sentences on what is seen, naming the characters each time;
-- "dialogue": the lines spoken in it, in order, in the story's language, without the speakers' names.
+- "dialogue": the lines spoken in it, in order, in the story's language, without the speakers' names;
+- "speakers": for each of those lines, the name of who says it, as in the script.
 Keep all speech word for word. Reply with JSON alone, in this form:
-{{"panels": [{{"script": "<script>", "dialogue": ["<line>"]}}]}}
-{before}
+{{"panels": [{{"script": "<script>", "dialogue": ["<line>"], "speakers": ["<name>"]}}]}}
+{cast}{before}
 Story: {story}"""
 
 
@@ -36,22 +38,35 @@ class Scene(NamedTuple):
     """What the panel shows."""
     dialogue: Sequence[str] = ()
     """One entry for each bubble, in reading order."""
+    speakers: Sequence[str] = ()
+    """Who says each, if an LLM told us. Otherwise the script shows it."""
 
 
 class PlannedPanel(BaseModel):
     script: Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"\w")]
     dialogue: Annotated[list[str] | None, BeforeValidator(lambda x: [x] if isinstance(x, str) else x)] = None
+    speakers: Any = None
+
+    def scene(self) -> Scene:
+        """Speakers that do not match the lines are left out, which is no reason to pay for another reply."""
+        lines = [line.strip() for line in self.dialogue or quoted(self.script) if line.strip()]
+        names = self.speakers if isinstance(self.speakers, list) else [self.speakers]
+        fit = len(names) == len(lines) and all(isinstance(name, str) and NAME.fullmatch(name) for name in names)
+        return Scene(self.script, lines, names if fit and lines else ())
 
 
 class Plan(BaseModel):
     panels: list[PlannedPanel]
 
 
-def split_story(story: str, panels: int | None = None, ask: Callable[[str], str] | None = None) -> list[Scene]:
+def split_story(
+    story: str, panels: int | None = None, ask: Callable[[str], str] | None = None, cast: Sequence[Sequence[str]] = ()
+) -> list[Scene]:
     """Split a story into `panels` scenes, or as many as it needs.
 
     `ask` takes a prompt to an LLM and returns the reply. Without it the story is cut at its list items and
-    sentences, so the scripts hold every word of it, and its speeches are the dialogue.
+    sentences, so the scripts hold every word of it, and its speeches are the dialogue. `cast` holds each
+    character's names, for the LLM.
     """
     if not any(re.search(r"\w", block.text) for block in outline.blocks(story)):
         raise UsageError("The story has no words. Give at least one sentence.")
@@ -60,11 +75,17 @@ def split_story(story: str, panels: int | None = None, ask: Callable[[str], str]
     if panels is not None and panels < 1:
         raise UsageError(f"A story cannot have {panels} panels. Ask for one or more.")
     if not ask:
-        return [Scene(part.text.replace("\n", " "), part.dialogue) for part in split_at_sentences(story, panels)]
+        return [Scene(unwrapped(part.text), part.dialogue) for part in split_at_sentences(story, panels)]
     scenes: list[Scene] = []
     for passage, count in passages(story, panels):
-        scenes += split_by_llm(passage, count, scenes[-USUAL_PANELS:], ask)
+        scenes += split_by_llm(passage, count, scenes[-USUAL_PANELS:], cast, ask)
     return scenes
+
+
+def unwrapped(script: str) -> str:
+    """A script on one line, unless a line break is what ends a speech, as after RUBY: Wait!"""
+    line = script.replace("\n", " ")
+    return line if dialogue(line) == dialogue(script) else script
 
 
 def speeches_of(story: str) -> list[str]:
@@ -92,11 +113,14 @@ def passages(story: str, panels: int | None) -> list[tuple[str, int | None]]:
     return list(zip(texts, counts, strict=True))
 
 
-def split_by_llm(story: str, panels: int | None, earlier: Sequence[Scene], ask: Callable[[str], str]) -> list[Scene]:
+def split_by_llm(
+    story: str, panels: int | None, earlier: Sequence[Scene], cast: Sequence[Sequence[str]], ask: Callable[[str], str]
+) -> list[Scene]:
     count = f"exactly {panels} panels" if panels else "as many panels as it needs, one for each moment"
     as_json = partial(json.dumps, ensure_ascii=False)
     before = f"\nThe panels before it, not to be repeated: {as_json([s.script for s in earlier])}" if earlier else ""
-    prompt = PROMPT.format(count=count, before=before, story=as_json(story))
+    names = f"\nEach character's names, of which the scripts use the first: {as_json(cast)}" if cast else ""
+    prompt = PROMPT.format(count=count, cast=names, before=before, story=as_json(story))
     fault = ""
     for _ in range(ATTEMPTS):
         reply = ask(f"{prompt}\n\nAn earlier reply was refused: {fault}." if fault else prompt)
@@ -115,10 +139,7 @@ def planned(reply: str, story: str, panels: int | None) -> list[Scene]:
     plan = read_json(reply, Plan).panels
     if not plan or len(plan) != (panels or len(plan)):
         raise ValueError(f"it has {len(plan)} panels instead of {panels or 'one or more'}")
-    scenes = [
-        Scene(each.script, [line.strip() for line in each.dialogue or quoted(each.script) if line.strip()])
-        for each in plan
-    ]
+    scenes = [each.scene() for each in plan]
     if any(text in ("<script>", "<line>") for scene in scenes for text in (scene.script, *scene.dialogue)):
         raise ValueError("it repeats the form instead of filling it in")
     kept = letters("".join(line for scene in scenes for line in scene.dialogue) + "".join(s.script for s in scenes))

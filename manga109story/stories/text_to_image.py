@@ -12,6 +12,7 @@ import diffusers
 import torch
 from PIL import Image, ImageOps
 
+from manga109story.devices import default_device
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.stories.lora import apply_lora, denoiser
 
@@ -30,11 +31,12 @@ class TextToImage:
         """`name` is a folder or a Hub name, and `index` its model_index.json."""
         kind = _pipeline_class(name, index)
         self.defaults = {key: each.default for key, each in inspect.signature(kind.__call__).parameters.items()}
-        self.pipeline = _load(kind, name)
+        device = torch.device(default_device())
+        self.pipeline = _load(kind, name, device)
         self.pipeline.set_progress_bar_config(disable=True)
         if lora:
             apply_lora(self.pipeline, lora)
-        _place(self.pipeline)
+        place(self.pipeline, device)
 
         self.takes_references: bool = kind.__name__.startswith("Flux2")  # Elsewhere `image` is a picture to edit.
         scales = (key for key in ("guidance_scale", "true_cfg_scale") if self.defaults.get(key) is not None)
@@ -161,10 +163,10 @@ def _pipeline_class(name: str, index: Path) -> Any:
     return kind
 
 
-def _load(kind: Any, name: str) -> Any:
-    dtype = torch.float32
-    if torch.cuda.is_available():
-        dtype = torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+def _load(kind: Any, name: str, device: torch.device) -> Any:
+    dtype = torch.float32 if device.type == "cpu" else torch.bfloat16  # Most CPUs would emulate bf16, slowly.
+    if device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False):
+        dtype = torch.float16
     options = {"dtype": dtype, "use_safetensors": True, "trust_remote_code": False}
     causes = []
     for variant in None, "fp16":  # Some models are published in half precision alone.
@@ -177,13 +179,14 @@ def _load(kind: Any, name: str) -> Any:
     )
 
 
-def _place(pipeline: Any) -> None:
+def place(pipeline: Any, device: torch.device) -> None:
     """Keep as much on the GPU as fits: everything, one network at a time, or one layer at a time."""
-    if not torch.cuda.is_available():
+    if device.type != "cuda":
+        pipeline.to(device)
         return
     networks = (each for each in pipeline.components.values() if isinstance(each, torch.nn.Module))
     sizes = [sum(weights.nbytes for weights in network.parameters()) for network in networks]
-    device = torch.device("cuda", torch.cuda.current_device())
+    device = torch.device("cuda", torch.cuda.current_device())  # Offloading would otherwise take the first GPU.
     room = torch.cuda.mem_get_info(device)[0] - WORKING_BYTES
     if sum(sizes) <= room:
         pipeline.to(device)

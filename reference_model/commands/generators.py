@@ -1,13 +1,20 @@
-"""The generator that a name on the command line stands for."""
+"""The generator that a name on the command line stands for, and the commands that draw with it."""
 
+import inspect
+from collections.abc import Callable
+from functools import partial, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
 from manga109story.errors import UsageError
+from manga109story.stories import commands
 
 if TYPE_CHECKING:
     from manga109story.stories.diffusers_generator import DiffusersGenerator
     from reference_model.commands.run_generator import RunGenerator
+
+Options = ParamSpec("Options")
+Result = TypeVar("Result")
 
 
 def load_generator(
@@ -33,3 +40,15 @@ def load_generator(
     from reference_model.commands.run_generator import RunGenerator
 
     return RunGenerator(name, steps, guidance, vae, text_encoder)
+
+
+def _with_loader(command: Callable[Concatenate[commands.Loader, Options], Result]) -> Callable[Options, Result]:
+    @wraps(command)
+    def loaded(*arguments: Options.args, **options: Options.kwargs) -> Result:
+        return command(load_generator, *arguments, **options)
+
+    loaded.__signature__ = inspect.signature(partial(command, load_generator))  # type: ignore[attr-defined]
+    return loaded
+
+
+generate, redraw = _with_loader(commands.generate), _with_loader(commands.redraw)

@@ -16,7 +16,10 @@ class GreyBoxes:
     """A generator that is no MangaDiffusion."""
 
     preset, step, trained_on, sample_steps, guidance = "boxes", 0, {"name": "none"}, 1, 1.0
-    size, draws_whole_page, draws_in_boxes = (96, 128), False, True
+    size, draws_whole_page, draws_in_boxes, draws_figures = (96, 128), False, True, False
+
+    def layout_for(self, panels, seed):
+        return layouts.choose([], panels, seed)
 
     def draw(self, scripts, layout, seed, figures=None):
         boxes = [layouts.to_box(box, self.size) for box in layout or layouts.choose([], len(scripts), seed)]

@@ -88,8 +88,8 @@ def test_redrawing_refuses_a_wrong_panel_a_resized_page_and_a_newer_record(layou
     Image.new("RGB", (10, 10)).save("page.png")
     with pytest.raises(Manga109StoryError, match="resized"):
         redraw(layout_run, "page.png", panel=1, out="page.png")
-    Path("page.json").write_text('{"format": 2}')
-    with pytest.raises(Manga109StoryError, match="format 2"):
+    Path("page.json").write_text('{"format": 3}')
+    with pytest.raises(Manga109StoryError, match="format 3"):
         redraw(layout_run, "page.png", panel=1, out="page.png")
 
 

@@ -70,7 +70,7 @@ def test_speech_is_found_after_a_name_and_in_any_brackets(story, speeches):
 
 
 def test_a_speakers_line_does_not_swallow_the_narration_that_shares_its_panel():
-    assert split_story("RUBY: Wait!\nBen stops.", 1) == [Scene("RUBY: Wait! Ben stops.", ["Wait!"])]
+    assert split_story("RUBY: Wait!\nBen stops.", 1) == [Scene("RUBY: Wait!\nBen stops.", ["Wait!"])]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,52 @@
+"""A generated page's figures. Its record holds them, so that a panel is redrawn with the same characters."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from manga109story.stories.generator import Figure, Figures, Generator
+from manga109story.stories.inputs import Places
+from manga109story.stories.layouts import Layout, to_box, to_fractions
+from manga109story.stories.lettering import Stage
+from manga109story.stories.page_files import FigureRecord, PageRecord, PanelRecord
+from manga109story.stories.presence import Presence
+from manga109story.stories.staging import nobody, place
+
+
+def own_cast(generator: Generator) -> Sequence[Figure]:
+    """The characters that a model comes with. Few do."""
+    return getattr(generator, "cast", ())
+
+
+def put_figures(
+    generator: Generator, record: PageRecord, index: int, presence: Presence, font: Path, places: Places | None = None
+) -> None:
+    """Record who stands where in a panel, and who speaks."""
+    panel, layout = record.panels[index], layout_of(record)
+    panel.speakers = [speaker and speaker.name for speaker in presence.speakers]
+    room_for = panel.dialogue if generator.draws_figures else []
+    boxes = None if places is None else list(places.values())
+    figures = place(presence, layout, index, generator.size, room_for, font, boxes)
+    panel.figures = [FigureRecord(name=f.name, box=to_box(f.box, record.size), fixed=bool(places)) for f in figures]
+    if not figures and places is None and nobody(own_cast(generator)) is None:
+        panel.figures = None
+
+
+def layout_of(record: PageRecord) -> Layout:
+    return [to_fractions(panel.box, record.size) for panel in record.panels]
+
+
+def figures_of(record: PageRecord) -> Figures | None:
+    members = {member.name: member for member in record.cast}
+
+    def figure(each: FigureRecord) -> Figure:
+        box, member = to_fractions(each.box, record.size), members.get(each.name)
+        return Figure(each.name, box, member.look, member.image()) if member else Figure(each.name, box)
+
+    figures = [None if panel.figures is None else list(map(figure, panel.figures)) for panel in record.panels]
+    return figures if any(each is not None for each in figures) else None
+
+
+def stage_of(generator: Generator, panel: PanelRecord) -> Stage:
+    """What the lettering may rely on. A model that only reads the looks draws its characters anywhere."""
+    bodies = {figure.name: figure.box for figure in panel.figures or [] if generator.draws_figures}
+    return Stage(list(bodies.values()), [bodies.get(name or "") for name in panel.speakers[: len(panel.dialogue)]])

@@ -73,6 +73,8 @@ def run(
     scores = _scores([values for _, values in drawn], real, training)
     if system.is_given_boxes:
         _mark_layout_scores(scores, "the real page's" if job.given == "all" else "not the model's own")
+    if job.given == "all" and not system.takes_layout:
+        scores["layout_match"].note = "it draws a page as one picture, so it used only the scripts"
     result = Evaluation(
         system=files.as_text(job.source.name),
         source=files.as_text(job.source),

@@ -66,7 +66,8 @@ class Evaluation(BaseModel):
     uncaptioned: list[str]
     layout_size: tuple[int, int]
     metrics: dict[str, Score]
-    titles: dict[str, str] = Field(default={}, exclude=True)
+    titles: dict[str, str] = {}
+    """Of the metrics. Format 1 did not record them, so its tables show their names."""
     folder: Path = Field(default=Path(), exclude=True)
 
     def conditions(self) -> str:

@@ -32,6 +32,7 @@ class System(NamedTuple):
     preset: str | None = None
     settings: dict[str, Any] = {}
     is_given_boxes: bool = False
+    takes_layout: bool = True
     to_draw: dict[str, Asked] = {}
     """By id, the pages that no killed evaluation has drawn already."""
     finish: Callable[[], None] = lambda: None
@@ -61,10 +62,11 @@ def from_generator(generator: Generator, job: Job, seed: int = 0) -> System:
                 unfinished.write(keys[name], pictures)
         return pictures[0], pictures[1:] or None
 
-    is_given_boxes = generator.draws_in_boxes or (job.given == "all" and not generator.draws_whole_page)
+    takes_layout = not generator.draws_whole_page
+    is_given_boxes = generator.draws_in_boxes or (job.given == "all" and takes_layout)
     to_draw = {name: asked[name] for name, key in keys.items() if not unfinished.has(key)}
     finish = partial(unfinished.remove, list(keys.values()))
-    return System(draw, generator.size, generator.preset, settings, is_given_boxes, to_draw, finish)
+    return System(draw, generator.size, generator.preset, settings, is_given_boxes, takes_layout, to_draw, finish)
 
 
 def page_seed(seed: int, page_id: str) -> int:

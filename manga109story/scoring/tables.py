@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from manga109story.scoring import TableFormat
 from manga109story.scoring.markup import latex, markdown, spreadsheet
-from manga109story.scoring.metrics import METRICS
 from manga109story.scoring.report import Evaluation, Score, shown
 
 REAL = "real pages"
@@ -31,6 +30,7 @@ class Table:
         ] + _real_columns(results)
         names = dict.fromkeys(name for result in results.values() for name in result.metrics)
         self.metrics = [name for name in names if any(name in column.scores for column in self.columns)]
+        self.titles = {name: title for result in results.values() for name, title in result.titles.items()}
         notes = dict.fromkeys(score.note for column in self.columns for score in column.scores.values() if score.note)
         self.marks = {note: chr(ord("a") + number) for number, note in enumerate(notes)}
         """The letter of each note."""
@@ -43,7 +43,7 @@ class Table:
 
         rows = [["metric", *(escaped(column.label) for column in self.columns)]]
         for name in self.metrics:
-            title = escaped(METRICS[name].title if name in METRICS else name)
+            title = escaped(self.titles.get(name, name))
             rows.append([title, *(cell(column.scores.get(name, Score())) for column in self.columns)])
         return rows
 

@@ -91,7 +91,10 @@ def evaluate(
         generator.expect(system.to_draw[name] for name in processes.own_share(job.ids) if name in system.to_draw)
     else:
         system = systems.from_pictures(source, job.ids)
-    return evaluation.run(job, system, inception, clip, dino, siglip, processes.spread, saves=is_first)
+    result = evaluation.run(job, system, inception, clip, dino, siglip, processes.spread, saves=is_first)
+    if run:
+        processes.say(*generator.script_notes([script for each in job.inputs.values() for script in each.scripts]))
+    return result
 
 
 def _source(name: Path | str) -> Path:

@@ -19,11 +19,13 @@ from manga109story.shard_format import reader as shard_reader
 from manga109story.stories.page_files import read_picture
 from reference_model import evaluate, prompts
 from reference_model.cli import main
+from testbed import pipelines
 from tests.checking.conftest import small_siglip  # noqa: F401
 from tests.documented import example
 
 pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignore:`torch.jit")]
 
+QUICK = {"limit": 1, "inception": "absent.pt", "clip": ".", "dino": ".", "siglip": "."}
 SMALL = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
 
 
@@ -73,6 +75,10 @@ def test_the_real_pages_score_perfectly_and_beat_the_reference(shards, real, net
     for name in "fid", "fd_dinov2":
         assert scores[name].value == pytest.approx(0, abs=1e-6) and scores[name].real > 1e-3
     assert scores["clip_i"].value == pytest.approx(100) and scores["kid"].value < scores["kid"].real
+    assert scores["clip_i"].interval == pytest.approx((100, 100)) and scores["fid"].interval is None
+    for name in "script_match", "character_match", "copied", "lettering", "layout_match":
+        low, high = scores[name].real_interval
+        assert low <= scores[name].real <= high and scores[name].interval is not None
     assert scores["count"].value == scores["count"].real == scores["order"].real == 1
     assert scores["order"].value is None and "not computed" in scores["order"].note
     saved = json.loads(Path("evaluation/real/results.json").read_text(encoding="utf-8"))
@@ -92,6 +98,24 @@ def test_a_run_and_its_saved_pages_get_the_same_scores(shards, run, networks):
 
 def test_a_layout_presets_figures_are_labelled_as_given(shards, layout_run, networks):
     assert "by construction" in evaluate(shards=shards, run=layout_run, limit=2, **networks).metrics["count"].note
+
+
+def test_sampling_options_reach_the_run_and_are_refused_for_pictures(shards, run, real):
+    first = evaluate(shards=shards, run=run, out="a", **QUICK)
+    second = evaluate(shards=shards, run=run, out="b", steps=1, guidance=1, **QUICK)
+    assert (second.settings["sample_steps"], second.settings["guidance"]) == (1, 1)
+    assert first.settings["weights"] == second.settings["weights"] is not None
+    assert next(Path("a/pages").iterdir()).read_bytes() != next(Path("b/pages").iterdir()).read_bytes()
+    with pytest.raises(Manga109StoryError, match="are for --run"):
+        evaluate(shards=shards, images=real, guidance=0)
+
+
+def test_a_diffusers_model_is_scored_panel_by_panel_or_as_a_whole_page(shards):
+    model = pipelines.save_pixart(Path("model").absolute())
+    by_panel = evaluate(shards=shards, run=model, steps=1, out="a", **QUICK).metrics
+    whole = evaluate(shards=shards, run=model, steps=1, out="b", whole_page=True, **QUICK).metrics
+    assert by_panel["layout_match"].value > 0.9 and "by construction" in by_panel["layout_match"].note
+    assert whole["layout_match"].value < 0.5 and "only the scripts" in whole["layout_match"].note
 
 
 def test_no_other_network_is_reported_under_a_metrics_name(shards, real, networks, here):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageFilter
 
-from manga109story.scoring.layout_metrics import Reading, layout_scores, panel_boxes, read_page
+from manga109story.scoring.layout_metrics import Reading, layout_match, layout_scores, panel_boxes, read_page
 from manga109story.shard_format import reader as shard_reader
 from manga109story.stories.layouts import to_fractions
 from reference_model.canvas import masks, to_canvases, to_image
@@ -91,3 +91,11 @@ def test_most_real_pages_show_their_panel_count(shared):
     pages = [(shared / "open_manga" / "pages" / p["book"] / p["page"], p["panels"]) for p in labels if p["sure"]][::3]
     readings = [read_page(Image.open(path).resize((384, 512)), len(panels)) for path, panels in pages if panels]
     assert layout_scores(readings)["count"] >= 0.5
+
+
+def test_a_missing_extra_or_shifted_panel_lowers_the_layout_match():
+    given = [(0, 0, 100, 50), (0, 60, 100, 110)]
+    assert layout_match(given, given[::-1]) == 1
+    assert layout_match(given, given[:1]) == layout_match(given[:1], given) == 0.5
+    assert layout_match(given, [given[0], (0, 60, 50, 110)]) == 0.75
+    assert layout_match(given, []) == 0

@@ -94,30 +94,31 @@ def _entries(path: Path, node: Any) -> list[dict[str, Any]]:
     """The nodes of each character in a part of the file, by key."""
     from manga109story.storage.images import is_image
 
-    if node.id != "mapping":
+    if node.id != "mapping" or not node.value:
         return [{"name": node}]
     if any(_text(path, key).lower() in KEYS for key, _ in node.value):
-        return [_fields(path, node)]
+        (name, value), *rest = node.value
+        if _text(path, name).lower() not in KEYS and value.value == "":  # `- Ruby:` with its fields not indented.
+            return [{"name": name} | _fields(path, rest)]
+        return [_fields(path, node.value)]
     entries = []
     for name, value in node.value:
         if value.id == "mapping":
-            entries.append({"name": name} | _fields(path, value))
+            entries.append({"name": name} | _fields(path, value.value))
         else:
             entries.append({"name": name, "picture" if is_image(_text(path, value)) else "look": value})
     return entries
 
 
-def _fields(path: Path, node: Any) -> dict[str, Any]:
+def _fields(path: Path, pairs: list[Any]) -> dict[str, Any]:
     fields = {}
-    for key, value in node.value:
+    for key, value in pairs:
         typed = _text(path, key)
         if typed.lower() not in KEYS:
             raise _fault(path, key.start_mark, f"{typed[:40]!r} is none of name, aliases, look and picture. {FORM}")
         if KEYS[typed.lower()] in fields:
             raise _fault(path, key.start_mark, f"this entry has `{typed}` twice. Start each character with `- `")
         fields[KEYS[typed.lower()]] = value
-    if not fields:
-        raise _fault(path, node.start_mark, f"this entry is empty. {FORM}")
     return fields
 
 

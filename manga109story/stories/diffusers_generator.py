@@ -17,7 +17,7 @@ from manga109story.stories import layouts
 from manga109story.stories.generator import Drawing, Figure, Figures
 from manga109story.stories.layouts import Layout, on_white, own_part, to_box, to_fractions
 from manga109story.stories.lora import lora_file, trigger_phrase
-from manga109story.stories.panel_prompt import AVOIDED, STYLE, prompt_parts, shortened
+from manga109story.stories.panel_prompt import AVOIDED, STYLE, prompt_parts, shortened, without_speech
 from manga109story.stories.scaling import framed
 
 INDEX = "model_index.json"
@@ -147,8 +147,7 @@ class DiffusersGenerator:
         name, notes = self.preset, []
         if self._shortened:
             notes.append(f"{self._shortened} prompt(s) were too long for {name}, so their longest parts were cut.")
-        narration = (" ".join(prompt_parts("", script, layouts.WHOLE_PAGE, [], [])) for script in scripts)
-        foreign = sum(any(map(is_foreign, text.replace("何か", ""))) for text in narration)
+        foreign = sum(any(map(is_foreign, without_speech(script))) for script in scripts)
         if foreign and self.model.reads_only_english:
             notes.append(f"{name} reads English, and {foreign} script(s) are not. An LLM (--model) can retell them.")
         if self._unseen:

@@ -37,13 +37,15 @@ def denoiser(pipeline: Any) -> Any:
 
 def apply_lora(pipeline: Any, lora: Path) -> None:
     """Raises unless some layer took it. diffusers would only log that."""
-    from peft import PeftModel
+    from peft import PeftConfig, PeftModel
     from peft.tuners.tuners_utils import BaseTunerLayer
 
-    family, cause = type(pipeline).__name__, "it names none of its layers"
+    family, cause = type(pipeline).__name__, "no layer's name matches"
     try:
         if lora.name == USUAL_NAMES[1] and lora.with_name(PEFT_CONFIG).exists():
-            PeftModel.from_pretrained(denoiser(pipeline), str(lora.parent))  # This changes the network in place.
+            wrapped = PeftModel(denoiser(pipeline), PeftConfig.from_pretrained(str(lora.parent)))  # In place.
+            if strange := wrapped.load_adapter(str(lora.parent), "default", torch_device="cpu").unexpected_keys:
+                raise ValueError(f"it has no {strange[0]}")
         elif hasattr(pipeline, "load_lora_weights"):
             pipeline.load_lora_weights(str(lora.parent), weight_name=lora.name, use_safetensors=True)
         else:

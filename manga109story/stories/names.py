@@ -47,11 +47,9 @@ ACTS = re.compile(
     r"|found|stood|felt|held|made|woke|ate|left|threw|knew|told|heard|thought|began|caught|drew|hid|put)\b"
 )
 BEFORE_PLACE = re.compile(
-    r"\b(?:the|an?|in|into|at|to|of|from|on|over|through|towards?|near|visits?|reach(?:es)?) \Z", re.I
-)
-BEFORE_PERSON = re.compile(
-    r"\b(?:look|wav|smil|star|shout|point|laugh|glar|nod|talk|speak|say|said|turn|whisper|call|bow|bump|front|next)"
-    r"\w* \w+ \Z"
+    r"\b(?:the|an?|in|(?<!bumps )into|(?<!front )of|on|over|through|visits?|reach(?:es)?|enters?"
+    r"|(?:go|went|com|came|travel|fl|mov|return|driv|arriv|liv|stay|head|sail|way|trip|train)\w* (?:to|at|from|for)) \Z",
+    re.IGNORECASE,
 )
 JAPANESE_NAME = re.compile(
     rf"[{KANJI}{KATAKANA}]{{1,8}}(?=(?:{HONORIFIC})[はがともにをの]|(?:[はが]、?)ⓠ)"
@@ -129,7 +127,7 @@ def _english(text: str) -> Iterator[tuple[int, str]]:
         if starts_sentence:
             is_person = words[0].lower() not in lower_case and bool(ACTS.match(text, found.end()))
         else:
-            is_person = not BEFORE_PLACE.search(before) or bool(BEFORE_PERSON.search(before))
+            is_person = not BEFORE_PLACE.search(before)
         if is_person or re.match(TITLE, found[0]):
             name = " ".join(words)
             yield found.start(), name.title() if name.isupper() else name

@@ -9,6 +9,7 @@ from manga109story.stories.speech import SPEAKER, speeches
 
 STYLE = "Black and white manga illustration, clean ink lines and screentone."
 AVOIDED = "text, letters, speech bubble, watermark, signature, border, multiple panels, photo"
+SOMETHING_IN_JAPANESE = "何か"
 PLACES = ("on the left", "in the middle", "on the right")
 
 
@@ -30,14 +31,18 @@ def prompt_parts(
 
 def without_speech(script: str) -> str:
     """A model would write the words into its picture, under our bubbles."""
-    parts, position = [], 0
+    text, position = "", 0
     for speech in speeches(script):
-        speaker = SPEAKER.match(script, speech.start)
-        instead = f"{speaker[1]} speaks" if speaker else "something"
-        parts += [script[position : speech.start], instead if script[speech.start] not in "「｢『" else "何か"]
-        parts += ["."] if speech.ends_sentence and parts[-1] == instead else []
-        position = speech.stop
-    return "".join([*parts, script[position:]])
+        text, position = text + script[position : speech.start], speech.stop
+        if speaker := SPEAKER.match(script, speech.start):
+            text += f"{speaker[1]} speaks."
+        elif script[speech.start] in "「｢『":
+            text += SOMETHING_IN_JAPANESE if script[position:].startswith(("と", "って")) else ""
+        elif text.rstrip().endswith(":"):
+            text = text.rstrip(": ") + " speaks."
+        elif not text.rstrip().endswith((".", "!", "?")) and text.strip():  # It is a verb's object.
+            text += "something." if speech.ends_sentence else "something"
+    return (text + script[position:]).strip() or ("Someone speaks." if position else "")
 
 
 def shortened(parts: Sequence[str], fits: Callable[[str], bool]) -> str:

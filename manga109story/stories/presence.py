@@ -20,6 +20,7 @@ PRONOUN = re.compile(
     r"|(?P<they_ja>彼女?ら|彼女たち|二人|ふたり)|(?P<all_ja>みんな|全員)|(?P<she_ja>彼女)|(?P<he_ja>彼)"
 )
 GENDERS = {
+    "I": re.compile(r"\Athe narrator"),
     "she": re.compile(
         r"\b(?:girl|woman|lady|mother|sister|queen|princess|witch|mrs|ms|miss|she|her)\b|少女|女の子", re.I
     ),

@@ -26,11 +26,12 @@ def cast_story(
     cast: Sequence[Member] = (),
     own: Sequence[Figure] = (),
     placed: Sequence[Sequence[str] | None] = (),
-    earlier: Sequence[str] = (),
+    earlier: Sequence[str] | None = None,
 ) -> Casting:
     """Who is in each scene. Whoever has no picture borrows one of the model's `own` cast, the same one throughout.
 
-    `placed` holds the names that a layout puts in each panel, and `earlier` those whom a first pronoun may mean.
+    `placed` holds the names that a layout puts in each panel. `earlier` is for a story that has been drawn: its cast
+    keeps its names, and a first pronoun may mean one of these.
     """
     given = Names(cast)
     stock = [Member.of(figure) for figure in own]
@@ -41,12 +42,12 @@ def cast_story(
     labels += [speaker for scene in scenes for speaker in scene.speakers if speaker]
     typed = [name for names in placed for name in names or []]
     people = _with_names(known, [*discover(text), *filter(is_name, labels), *typed])
-    people = [*(member if earlier else _as_called(member, text) for member in people), NARRATOR]
+    people = [*(_as_called(member, text) if earlier is None else member for member in people), NARRATOR]
     if not (earlier or labels or typed or any(Names(people[:-1]).find(text))):
         people += roles(text)
 
     names = Names(people)
-    reader = Reader(people, [member for member in map(names.owner, earlier) if member])
+    reader = Reader(people, [member for member in map(names.owner, earlier or []) if member])
     panels = [reader.read(scene) for scene in scenes]
     had_names = typed or (earlier and UNNAMED[0].name not in earlier)
     if stock and not had_names and not any(panel.members for panel in panels):

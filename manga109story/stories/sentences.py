@@ -17,7 +17,7 @@ NO_TITLE = r"(?<!\bMr|\bMs|\bDr|\bSt|\bMt|\bvs)(?<!\bMrs|\b\w\.\w)(?<!\bProf)(?<
 SAID = r"(?:said|says|(?:ask|shout|yell|whisper|call|answer|scream|mutter)(?:s|ed)|(?:cri|repli)e[sd])\b"
 SENTENCE_END = re.compile(
     rf"(?:{NO_TITLE}(?<!\.)\.|[!?])[)\]]*\s|(?:\.\.\.|…)\s(?=[A-Z])"  # English narration
-    rf"|Ⓠ\s(?![a-z]|(?:\S+\s){{1,2}}{SAID}(?![,:]?\sⓠ)|と|って)"  # a speech, unless its speaker follows
+    rf"|Ⓠ\s(?![a-z]|(?:[^\sⓠ]+\s){{1,2}}{SAID}(?![,:]?\sⓠ)|と|って)"  # a speech, unless its speaker follows
     r"|[。｡！？]+[）』]*|Ⓠ(?![\sとっ、。！？.,!?のがをはにもで])"  # Japanese: a particle ties speech to its sentence
     r"|\n"
 )

@@ -48,7 +48,8 @@ ACTS = re.compile(
 )
 BEFORE_PLACE = re.compile(
     r"\b(?:the|an?|in|(?<!bumps )into|(?<!front )of|on|over|through|visits?|reach(?:es)?|enters?"
-    r"|(?:go|went|com|came|travel|fl|mov|return|driv|arriv|liv|stay|head|sail|way|trip|train)\w* (?:to|at|from|for)) \Z",
+    r"|(?:go|went|com|came|travel|fl|mov|return|driv|arriv|liv|stay|head|sail|way|trip|train)\w*"
+    r" (?:to|at|from|for)) \Z",
     re.IGNORECASE,
 )
 JAPANESE_NAME = re.compile(

@@ -83,7 +83,8 @@ class Selection:
                 if around.previous and (around.story or variables.lines(around.previous)):
                     drawn_on.add(around.previous.id)
                 lacking |= {(each.id, each.name) for each in page.contents()[1] or [] if each.english and not each.look}
-            if job.settings.knows_cast and (people := lacking - failed):
+            # The cast is asked in JSON, which a model that needs --per-panel cannot write.
+            if job.settings.knows_cast and not job.settings.per_panel and (people := lacking - failed):
                 cast_first.add(book, people)
         return Survey(len(own), cast_first, len((drawn_on | cast_first.pages) - own))
 

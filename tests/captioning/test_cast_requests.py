@@ -74,3 +74,9 @@ def test_a_failed_character_is_not_paid_for_again_after_a_rename(here, server):
         manga109story.build(write_release(here / title, title))
         manga109story.caption("m", model="seer", base_url=server.url, limit=limit)
     assert len(server.cast_requests) == 2 * len({request.character for request in server.cast_requests}) == 6
+
+
+def test_a_model_that_is_too_weak_for_json_is_not_asked_for_the_cast(ask, server):
+    server.answer = completion("A girl waves.")
+    assert not ask("m", pages=["A-1"], per_panel=True).failures
+    assert server.requests and not server.cast_requests

@@ -27,7 +27,7 @@ def is_disk_full(error: BaseException) -> bool:
 
 def first_fault(error: "ValidationError") -> str:
     """The first thing that pydantic refused, in one line and without the refused value."""
-    fault = error.errors()[0]
+    fault = error.errors(include_url=False, include_context=False, include_input=False)[0]
     where = ".".join(str(part) for part in fault["loc"])
     return f"{where}: {fault['msg']}" if where else fault["msg"]
 

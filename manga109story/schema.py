@@ -5,7 +5,7 @@ Throughout, None means "was not annotated" and an empty list means "has none".
 """
 
 import re
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -24,6 +24,12 @@ CATCH_ALL = re.compile(r"_?others?|その他", re.IGNORECASE)
 
 # The path of an image file, relative to the workspace. `datasets` serves it as an `Image`.
 Picture = Annotated[str, Field(json_schema_extra={"format": "image"})]
+
+Item = TypeVar("Item")
+Key = TypeVar("Key")
+# In a stranger's file. Each is refused at its first fault, since a million faults would take gigabytes.
+Listed = Annotated[list[Item], Field(fail_fast=True)]
+Keyed = Annotated[dict[Key, Item], Field(fail_fast=True)]
 
 
 def is_named(name: str) -> bool:

@@ -31,7 +31,7 @@ WRITES = ("os.rename", "os.remove", "os.mkdir", "os.rmdir", "os.symlink")  # Aud
 ROOMY = 1 << 30
 BLOCK = 4096
 LATEST_KILL = 0.002  # Seconds after the chosen write began.
-DEADLINE = 600
+DEADLINE = 120  # Seconds, for one command.
 
 
 class Run(NamedTuple):

@@ -10,6 +10,7 @@ import reference_model
 from manga109story.workspace.folder import Workspace
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.register_profile("long", deadline=None, database=None, max_examples=2000)  # For --hypothesis-profile.
 settings.load_profile("seeded")
 
 

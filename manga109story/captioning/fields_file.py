@@ -48,6 +48,8 @@ def read(file: Path | str) -> list[ExtraField]:
         fields += [_field(path, per, name.strip(), details) for name, details in (declared or {}).items()]
     if not 1 <= len(fields) <= MOST_FIELDS:
         raise UsageError(f"{path} declares {len(fields)} fields. Declare from 1 to {MOST_FIELDS}.")
+    if sum(len(text) for field in fields for text in (field.description, *field.choices)) > LONGEST:
+        raise UsageError(f"{path} has over {LONGEST:,} characters once its aliases are written out. Shorten it.")
     names = [field.name.lower() for field in fields]
     if repeated := next((name for name in names if names.count(name) > 1), None):
         raise UsageError(f"{path} declares {repeated!r} twice. A panel's row has the page's fields too, so rename one.")
@@ -61,7 +63,7 @@ def _parsed(path: Path) -> Any:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise UsageError(f"{path}, line {line}: {error.problem}. {EXAMPLE}") from None
-    except (yaml.YAMLError, RecursionError):
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError):  # The last two are for an escape past Unicode.
         raise UsageError(f"{path} is not YAML or JSON. {EXAMPLE}") from None
 
 

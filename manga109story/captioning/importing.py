@@ -4,6 +4,7 @@ import json
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,6 +26,8 @@ from manga109story.workspace.folder import Workspace, WorkspaceOption
 IMPORTED = "imported"
 MOST_BYTES = 256 << 20  # Captions for all of Manga109 take about 40 MB.
 LONGEST_LINE = 200_000  # Characters. A page takes about 2,000.
+MOST_LINES = 500_000  # Manga109 has 21,000 pages.
+KEYS_NAMED = 200  # Enough for the declared fields and a note on the others.
 KNOWN_KEYS = {"id", "panels", "story", "flags", "number", "caption"}
 
 
@@ -49,7 +52,8 @@ class Imported:
 
 class _Line(NamedTuple):
     number: int
-    text: str
+    content: bytes
+    """In UTF-8. As text, one emoji would make every character take four bytes."""
 
 
 def import_captions(
@@ -101,12 +105,12 @@ def _captions(
         included = {page.id: page for page in rows.pages(space, book, records)}
         for record in records:
             accepted: dict[int, Caption] = {}
-            for number, text in lines.pop(record.id, []):
+            for number, content in lines.pop(record.id, []):
                 if not (page := included.get(record.id)):
                     report.failures[number] = f"{record.id} was excluded in review"
                     continue
                 try:
-                    written = reply.read_page(Answer(text), len(page.panels), fields=fields)
+                    written = reply.read_page(Answer(content.decode()), len(page.panels), fields=fields)
                 except Rejected as fault:
                     report.failures[number] = f"{page.id}: {fault}"
                     continue
@@ -137,32 +141,39 @@ def _lines_by_page(report: Imported) -> tuple[dict[str, list[_Line]], set[str]]:
     """The file's lines by the id that they name, and every key that they use."""
     found: dict[str, list[_Line]] = {}
     keys: set[str] = set()
-    for line in _lines(report.file):
+    for number, text in _lines(report.file):
         try:
-            entry = _entry(line.text)
+            entry = _entry(text)
         except ValueError as error:
-            report.failures[line.number] = str(error)
+            report.failures[number] = str(error)
             continue
-        found.setdefault(unicodedata.normalize("NFC", entry["id"]).strip(), []).append(line)
-        panels = entry["panels"] if isinstance(entry.get("panels"), list) else []
-        keys.update(entry, *(panel for panel in panels if isinstance(panel, dict)))
+        found.setdefault(unicodedata.normalize("NFC", entry["id"]).strip(), []).append(_Line(number, text.encode()))
+        if len(keys) < KEYS_NAMED:
+            panels = entry["panels"] if isinstance(entry.get("panels"), list) else []
+            keys.update(entry, *(panel for panel in panels if isinstance(panel, dict)))
     if not found:
         cause = next((f" (line {number}: {reason})" for number, reason in report.failures.items()), "")
         raise UsageError(f"{report.file} holds no captions{cause}. Write one JSON object on each line.")
     return found, keys
 
 
-def _lines(path: Path) -> Iterator[_Line]:
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
     if not path.is_file():
         raise UsageError(f"There is no file {path}. Name a file of JSON Lines.")
     if path.stat().st_size > MOST_BYTES:
         raise UsageError(f"{path} is over {MOST_BYTES >> 20} MB. Import it in parts.")
-    content = path.read_bytes()
-    # JSON names its own encoding. A byte that does not fit it costs only its line.
-    text = content.decode(json.detect_encoding(content), errors="replace")
-    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
-        if line := line.strip().removeprefix("\ufeff"):  # Files that were joined keep their byte order marks.
-            yield _Line(number, line)
+    with path.open("rb") as start:
+        encoding = json.detect_encoding(start.read(4))  # JSON names its own.
+    with path.open(encoding=encoding, errors="replace") as file:  # A byte that does not fit costs only its line.
+        read = partial(file.readline, LONGEST_LINE + 1)
+        for number, line in enumerate(iter(read, ""), 1):
+            if number > MOST_LINES:
+                raise UsageError(f"{path} has over {MOST_LINES:,} lines. Import it in parts.")
+            if len(line.removesuffix("\n")) > LONGEST_LINE:
+                next((rest for rest in iter(read, "") if rest.endswith("\n")), None)  # Pass over the rest of it.
+                yield number, line
+            elif line := line.strip().removeprefix("\ufeff"):  # Files that were joined keep their byte order marks.
+                yield number, line
 
 
 def _entry(text: str) -> dict[str, Any]:
@@ -176,6 +187,8 @@ def _entry(text: str) -> dict[str, Any]:
         raise ValueError("it is nested too deeply") from None
     except json.JSONDecodeError as error:
         raise ValueError(f"it is not JSON ({error.msg.removesuffix(' at')} at column {error.colno})") from None
+    except ValueError:
+        raise ValueError("it has a number of thousands of digits") from None
     if not isinstance(entry, dict) or not isinstance(entry.get("id"), str):
         raise ValueError('it is not an object with the page\'s "id"')
     return entry

@@ -29,10 +29,10 @@ def read_json(reply: str, form: type[Form]) -> Form:
             continue
         if key in candidate and candidate not in found:
             found.append(candidate)
+        if len(found) > 1:
+            raise ValueError("the reply holds several different answers")
     if not found:
         raise ValueError(f"the reply is not the JSON that was asked for: {excerpt(text)}")
-    if len(found) > 1:
-        raise ValueError("the reply holds several different answers")
     try:
         return form.model_validate(found[0])
     except ValidationError as error:

@@ -8,13 +8,14 @@ from urllib.request import urlopen
 from pydantic import Field, ValidationError
 
 from manga109story.errors import Manga109StoryError, UsageError, check_format, first_fault
-from manga109story.schema import Record, Split, Versioned
+from manga109story.schema import Keyed, Listed, Record, Split, Versioned
 from manga109story.storage import files
 
 FORMAT = 2
 MANIFEST = "manifest.json"
 MAX_PANELS = 8  # The paper's K.
 MAX_MANIFEST_BYTES = 16 << 20  # That of all of Manga109 takes about 50 kB.
+MAX_SPAN_BYTES = 512 << 20  # Of one page or index. A page with its encoding takes 3 MB.
 TIMEOUT_SECONDS = 60
 
 
@@ -25,8 +26,8 @@ class OtherShards(Manga109StoryError):
 class Span(Record):
     """Some bytes of a tar, which can be read and checked without the rest."""
 
-    start: int = Field(ge=0)
-    size: int = Field(gt=0)
+    start: int = Field(ge=0, lt=1 << 53)
+    size: int = Field(gt=0, le=MAX_SPAN_BYTES)
     checksum: str
     """Their XXH3-128."""
 
@@ -47,24 +48,24 @@ class ShardManifest(Record):
     format: int = FORMAT
     captions: str
     """The caption set's name."""
-    captioners: list[str] = []
+    captioners: Listed[str] = []
     """The models that wrote the captions."""
     digest: str
     """The identity of all the content: images, boxes, captions and their order."""
-    splits: dict[Split, list[Shard]]
-    train_books: list[str] = []
+    splits: Keyed[Split, Listed[Shard]]
+    train_books: Listed[str] = []
     """The books with a page in `train`. Format 1 did not record them."""
-    validation_books: list[str] = []
-    test_books: list[str] = []
-    test_pages: list[str] = []
+    validation_books: Listed[str] = []
+    test_books: Listed[str] = []
+    test_pages: Listed[str] = []
     """The ids of the test pages. The build fixes them, whatever the captioner."""
-    uncaptioned_test_pages: list[str] = []
+    uncaptioned_test_pages: Listed[str] = []
     """Those of `test_pages` that the caption set does not cover, and which are therefore in no shard."""
-    left_out: dict[str, int] = {}
+    left_out: Keyed[str, int] = {}
     """How many pages were left out, by reason."""
     encoding: dict[str, Any] | None = None
     """The encoders whose outputs `mangadiffusion encode` cached; null in the toolkit's own shards."""
-    encoding_notes: list[str] = []
+    encoding_notes: Listed[str] = []
     """What the text encoder did not read as it was written."""
 
     def pages(self, split: Split) -> int:

@@ -8,6 +8,7 @@ import xxhash
 from pydantic import BaseModel, TypeAdapter
 
 from manga109story.geometry import Box
+from manga109story.schema import Listed
 from manga109story.shard_format import Span
 
 INDEX = "__index__"  # The tar's last member. WebDataset skips names of this form.
@@ -22,7 +23,7 @@ class CharacterOutline(BaseModel):
 class PanelOutline(BaseModel):
     box: Box
     caption: str | None = None
-    characters: list[CharacterOutline] | None = None
+    characters: Listed[CharacterOutline] | None = None
 
 
 class Outline(BaseModel):
@@ -33,7 +34,7 @@ class Outline(BaseModel):
     fingerprint: str
     width: int
     height: int
-    panels: list[PanelOutline]
+    panels: Listed[PanelOutline]
     picture: str = ""
     """A checksum of the JPEG's image data. Unlike the fingerprint, it outlasts new annotations, OCR or tags."""
 
@@ -44,7 +45,7 @@ class Entry(BaseModel):
     """The page's members with their headers, which make a tar of one sample."""
 
 
-ENTRIES = TypeAdapter(list[Entry])
+ENTRIES = TypeAdapter(Listed[Entry])
 
 
 def checksum(data: bytes | memoryview) -> str:

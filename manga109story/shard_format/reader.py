@@ -17,9 +17,10 @@ from typing import IO, Any
 from urllib.request import Request, urlopen
 
 from PIL import Image
+from pydantic import ValidationError
 from webdataset.tariterators import group_by_keys
 
-from manga109story.errors import Manga109StoryError
+from manga109story.errors import Manga109StoryError, first_fault
 from manga109story.schema import Page, Split
 from manga109story.shard_format import TIMEOUT_SECONDS, Shard, Span, index, is_url, locate, read_manifest
 
@@ -37,17 +38,19 @@ class Tar:
     def entries(self) -> list[index.Entry]:
         """Its index. A tar of format 1 has none, and is read through to make one."""
         if self.shard.index:
-            return index.ENTRIES.validate_json(self._read(self.shard.index))
-        with self._explained(), self._whole() as file:
+            with self._parsing():
+                return index.ENTRIES.validate_json(self._read(self.shard.index))
+        with self._explained(), self._parsing(), self._whole() as file:
             self._check(hashlib.file_digest(file, "sha256").hexdigest() == self.shard.digest)  # type: ignore[call-overload]
             return index.scan(file)
 
     def sample(self, entry: index.Entry) -> dict[str, Any]:
         """A WebDataset sample, as bytes by extension."""
         file = io.BytesIO(self._read(entry.span))
-        members = tarfile.TarFile(fileobj=file)  # WebDataset's iterator reads 10 kB at a time, which is slower.
-        found = ({"fname": each.name, "data": index.content(file, each), "__url__": self.source} for each in members)
-        return next(group_by_keys(found))
+        with self._parsing():
+            members = tarfile.TarFile(fileobj=file)  # WebDataset's iterator reads 10 kB at a time, which is slower.
+            found = ({"fname": m.name, "data": index.content(file, m), "__url__": self.source} for m in members)
+            return next(group_by_keys(found))
 
     def _read(self, span: Span) -> bytes:
         with self._explained():
@@ -98,6 +101,15 @@ class Tar:
     def _check(self, matches: bool) -> None:
         if not matches:
             raise Manga109StoryError(f"{self.source} is not the file that the manifest lists. Copy or write it again.")
+
+    @contextmanager
+    def _parsing(self) -> Iterator[None]:
+        """For bytes that match the manifest, and so were written wrongly by another program."""
+        try:
+            yield
+        except (ValueError, LookupError, StopIteration, tarfile.TarError) as error:
+            cause = first_fault(error) if isinstance(error, ValidationError) else repr(error)
+            raise Manga109StoryError(f"{self.source} is not a shard ({cause}). Write it with `shards`.") from None
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, FiniteFloat, NonNegativeInt, ValidationEr
 from manga109story.building.marks import annotations_of
 from manga109story.errors import Manga109StoryError, check_format, first_fault
 from manga109story.llm.chat import TokenCount
-from manga109story.schema import Flag, Page, Record, Versioned
+from manga109story.schema import Flag, Keyed, Listed, Page, Record, Versioned
 from manga109story.sharing.references import Parts
 from manga109story.storage import files
 from manga109story.workspace.extra_fields import Value, Values
@@ -22,6 +22,7 @@ from manga109story.workspace.pictures import Signs
 FORMAT = 2  # Format 1 had no cast, names or extra fields.
 MAX_BYTES = 512 << 20  # A pack of all of Manga109 takes about 35 MB.
 MAX_LINE_BYTES = 1 << 20  # A page takes about 2 kB.
+MAX_LINES = 500_000  # Manga109 has 21,000 pages.
 CARRIED = {"page", "view", "captioner", "flags", "input_tokens", "output_tokens"}  # As they are in a `Caption`.
 
 Label = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f-\x9f]{1,300}$")]
@@ -38,7 +39,7 @@ class Header(_Version, Record):
     pages: NonNegativeInt
     settings: dict[str, Any]
     """The set's settings with every string emptied."""
-    strings: list[Parts]
+    strings: Listed[Parts]
     """Those strings, in order."""
 
 
@@ -46,7 +47,7 @@ class PackedText(Record):
     text: Parts
 
 
-PackedValues = dict[Label, PackedText | list[PackedText] | bool | int | FiniteFloat | None]
+PackedValues = Keyed[Label, PackedText | Listed[PackedText] | bool | int | FiniteFloat | None]
 
 
 class PackedCharacter(Record):
@@ -69,15 +70,15 @@ class PackedPage(Record):
     """The fingerprint, `masked` by that picture."""
     view: Label
     captioner: Label
-    panels: dict[Label, Parts]
+    panels: Keyed[Label, Parts]
     story: Parts
-    flags: list[Flag] | None = None
+    flags: Listed[Flag] | None = None
     input_tokens: TokenCount | None = None
     output_tokens: TokenCount | None = None
-    panel_fields: dict[Label, PackedValues] = {}
+    panel_fields: Keyed[Label, PackedValues] = {}
     page_fields: PackedValues = {}
-    names: dict[str, Parts] = {}
-    cast: list[PackedCharacter] = []
+    names: Keyed[str, Parts] = {}
+    cast: Listed[PackedCharacter] = []
     """The characters who are on no earlier page of the pack."""
 
 
@@ -160,6 +161,8 @@ def _lines(file: IO[bytes], origin: str) -> Iterator[tuple[str, bytes]]:
     for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
         if len(line) > MAX_LINE_BYTES:
             raise _damaged(origin, f"line {number} is over {MAX_LINE_BYTES >> 20} MB")
+        if number > MAX_LINES:
+            raise _damaged(origin, f"it has over {MAX_LINES:,} lines")
         if line.strip():
             yield f"line {number}", line
 

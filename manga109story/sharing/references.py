@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 from manga109story.language.quotes import places
+from manga109story.schema import Listed
 from manga109story.sharing.matching import Line, Match
 from manga109story.storage import files
 
@@ -52,7 +53,7 @@ class Reference(NamedTuple):
 
 
 # Plain text and references never share a string, so no text can be mistaken for a reference.
-Parts = list[str | Reference]
+Parts = Listed[str | Reference]
 
 
 class MismatchError(Exception):

@@ -10,9 +10,9 @@ from pathlib import Path
 from pydantic import BaseModel, Field, FiniteFloat, PositiveInt, ValidationError
 
 from manga109story.errors import Damaged, first_fault
-from manga109story.schema import Text
+from manga109story.schema import Listed, Text
 from manga109story.sources.scan import MAX_MARKS, Marks
-from manga109story.sources.tree import CONTAINERS, File, Tree, list_folder, on_disk, split_suffix
+from manga109story.sources.tree import CONTAINERS, MAX_DEPTH, File, Tree, list_folder, on_disk, split_suffix
 from manga109story.storage.files import MEGABYTE, decode
 
 SUFFIX = ".mokuro"
@@ -22,13 +22,13 @@ BY_PAGE = re.compile(r"(?P<place>(.*/)?)_ocr/(?P<volume>[^/]+)/(?P<page>.+\.json
 
 class _Block(BaseModel):
     box: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
-    lines: list[str] = Field(fail_fast=True)  # Or a long list of faults would fill the memory.
+    lines: Listed[str]
 
 
 class _Result(BaseModel):
     img_width: PositiveInt
     img_height: PositiveInt
-    blocks: list[_Block] = Field(max_length=MAX_MARKS, fail_fast=True)
+    blocks: Listed[_Block] = Field(max_length=MAX_MARKS)
 
 
 class _OcrPage(_Result):
@@ -36,7 +36,7 @@ class _OcrPage(_Result):
 
 
 class _Ocr(BaseModel):
-    pages: list[_OcrPage] = Field(fail_fast=True)
+    pages: Listed[_OcrPage]
 
 
 def beside(folder: Path, volume: str) -> File | None:
@@ -107,7 +107,7 @@ def read_ocr(file: File, images: set[str]) -> dict[str, Marks]:
 
 
 def _endings(path: str) -> list[tuple[str, ...]]:
-    parts = tuple(split_suffix(path)[0].split("/"))
+    parts = tuple(split_suffix(path)[0].split("/")[-MAX_DEPTH - 1 :])  # No image lies deeper.
     return [parts[start:] for start in range(len(parts))]
 
 

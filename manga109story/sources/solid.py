@@ -10,6 +10,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ from manga109story.storage.images import MAX_BYTES
 BATCH = 64 * MEGABYTE  # `rars` returns the files that it is asked for all at once.
 SOLID_BATCHES = 8  # For each batch, a solid RAR is read from its start.
 MAX_RAR = 4096 * MEGABYTE  # `rars` holds the whole file, twice over as it opens. A volume has a few hundred MB.
+MAX_FILES = 100_000  # A 7z packs their names too, so a small one can list millions.
 MAX_DICTIONARY = 1024 * MEGABYTE  # WinRAR's default is 32 MB.
 
 _unpacking = threading.Lock()
@@ -35,9 +37,12 @@ class Format(NamedTuple):
 
 def list_archive(path: Path | str, kind: Format) -> Tree:
     stamp = on_disk(path).stamp
+    listed = list(islice(kind.members(path), MAX_FILES + 1))
+    if len(listed) > MAX_FILES:
+        raise Damaged(f"it is past the limit of {MAX_FILES:,} files")
     members = (
         (name, File(size, (*stamp, index), partial(_read, path, stamp, kind, index), path, in_order=True))
-        for index, (name, size) in enumerate(kind.members(path))
+        for index, (name, size) in enumerate(listed)
     )
     return from_members(path, members)
 
@@ -156,7 +161,12 @@ def _seven_zip_members(path: Path | str) -> Iterator[tuple[str, int]]:
 def _seven_zip_contents(path: Path | str) -> Iterator[bytes | Damaged]:
     with _seven_zip(path) as entries:
         for entry in entries:
-            yield b"".join(entry.get_blocks(MEGABYTE)) if entry.size <= MAX_BYTES else b""
+            yield _checked(b"".join(entry.get_blocks(MEGABYTE)), entry.size) if entry.size <= MAX_BYTES else b""
+
+
+def _checked(content: bytes, size: int) -> bytes | Damaged:
+    """To libarchive a wrong checksum is only a warning, and it then gives a block of another length."""
+    return content if len(content) == size else Damaged("the 7z is damaged (its checksum is wrong)")
 
 
 RAR = Format(_rar_members, _rar_contents)

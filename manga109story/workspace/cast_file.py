@@ -15,6 +15,7 @@ Source = Literal["dictionary", "model", "pack", "person"]
 WRITERS: tuple[Source, ...] = ("dictionary", "model", "pack")
 KEYS = ("name", "id", "english", "look", "by")
 LONGEST = 1_000_000  # Characters. A cast of 100 takes 20,000.
+DEEPEST = 8  # Lists within lists. A cast is one, and the parser's time grows with the square of the depth.
 HEADER = (
     "# Change `english` and `look` as you like, then run `manga109story link`. No command replaces what you type.",
     "# Leave `name`, `id` and `by` as they are.",
@@ -123,7 +124,11 @@ def _entries(path: Path, events: Iterator[Any]) -> Iterator[dict[str, tuple[Any,
     import yaml
 
     form = "a cast is a list of entries, each starting with `- name:` and with one text after each key"
+    depth = 0
     for event in events:
+        depth += isinstance(event, yaml.SequenceStartEvent) - isinstance(event, yaml.SequenceEndEvent)
+        if depth > DEEPEST:
+            raise _fault(path, event.start_mark, f"{form}. Take the entries out of the inner lists")
         if isinstance(event, yaml.MappingStartEvent):
             entry: dict[str, tuple[Any, Any]] = {}
             while not isinstance(key := next(events), yaml.MappingEndEvent):
@@ -148,18 +153,19 @@ def _value(scalar: Any) -> str:
 
 def _comments(text: str, scalars: list[Any], entries: list[dict[str, tuple[Any, Any]]]) -> list[list[str]]:
     """For each entry, the comments above and within it. Then those after the last."""
-    lines = re.split("[\n\x85\u2028\u2029]", text)
+    numbered = enumerate(re.split("[\n\x85\u2028\u2029]", text))
+    lines = {number: list(line) for number, line in numbered if "#" in line and line not in HEADER}
     for scalar in scalars:  # A # within a value starts no comment.
         start, end = scalar.start_mark, scalar.end_mark
-        for number in range(start.line, min(end.line + 1, len(lines))):
+        for number in filter(lines.__contains__, range(start.line, end.line + 1)):
             line = lines[number]
             left, right = start.column if number == start.line else 0, end.column if number == end.line else len(line)
-            lines[number] = line[:left] + " " * (right - left) + line[right:]
+            line[left:right] = " " * (right - left)
     ends = [max(value.start_mark.line for _, value in entry.values()) for entry in entries]
     found: list[list[str]] = [[] for _ in range(len(entries) + 1)]
-    for number, line in enumerate(lines):
-        if "#" in line and line not in HEADER:
-            found[bisect_left(ends, number)].append(line[line.index("#") :].rstrip())
+    for number, line in lines.items():
+        if "#" in line:
+            found[bisect_left(ends, number)].append("".join(line[line.index("#") :]).rstrip())
     return found
 
 

@@ -16,10 +16,13 @@ from hypothesis import strategies as st
 import manga109story
 from manga109story.captioning import fields_file
 from manga109story.errors import Manga109StoryError
+from manga109story.scoring.table_files import write_table
 from manga109story.shard_format import index, reader
 from manga109story.sources import comic_info, containers, epub, mokuro
 from manga109story.sources.scan import Marks, Scan
 from manga109story.sources.tree import on_disk, open_archives
+from manga109story.stories.cast import read_cast
+from manga109story.stories.inputs import read_layout
 from manga109story.workspace import cast_file
 from testbed.containers import jpeg, write_7z, write_epub, write_rar, write_zip
 from tests import made_up
@@ -76,6 +79,37 @@ def test_declared_fields(edits):
     )
     with suppress(Manga109StoryError):
         assert json.dumps([field.json_schema() for field in fields_file.read(saved(text, edits))]).encode()
+
+
+@fuzzed
+@given(EDITS)
+@example([(15206, 1, b'"\\ud800"')])
+def test_a_storys_cast(edits):
+    Path("a.jpg").write_bytes(jpeg(0))
+    text = '- name: Ruby\n  aliases: [Ru, "ルビー"]\n  look: "red"\n  picture: "a.jpg"\n- Moss: green\n- "Pip"\n'
+    with suppress(Manga109StoryError):
+        assert all(member.name and member.model_dump_json() for member in read_cast(saved(text, edits)))
+
+
+@fuzzed
+@given(EDITS)
+def test_a_layout(edits):
+    text = '{"size": [80, 90], "boxes": [[2, 2, 78, 40], {box: [2, 44, 78, 88], characters: {"A": [9, 50, 30, 80]}}]}'
+    with suppress(Manga109StoryError):
+        layout = read_layout(saved(text, edits), None)
+        assert len(layout.places((64, 96))) == len(layout.boxes) and "".join(layout.notes((64, 96))).isprintable()
+
+
+@fuzzed
+@given(EDITS, st.sampled_from(["a.md", "a.csv", "a.tex"]))
+def test_results(edits, out):
+    named = {"system": "a", "source": "a", "preset": None, "captions": "c", "ids_digest": "d", "test_books": ["A"]}
+    score = {"value": 0.5, "interval": [0.25, 1], "real": 1, "note": "n"}
+    result = named | {"format": 1, "settings": {"clip": "c"}, "pages": 1, "uncaptioned": [], "layout_size": [6, 9]}
+    text = json.dumps(result | {"metrics": {"clip_i": score}})
+    Path(out).unlink(missing_ok=True)
+    with suppress(Manga109StoryError):
+        assert write_table([saved(text, [], "sound"), saved(text, edits)], None, out, None)[0]
 
 
 @pytest.fixture

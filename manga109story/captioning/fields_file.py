@@ -20,8 +20,7 @@ class _Loader(yaml.BaseLoader):
     """Every value stays text, so that the choices `yes` and `no` are no booleans."""
 
     def construct_scalar(self, node: Any) -> str:
-        """JSON spells an emoji as two escapes, which YAML leaves apart."""
-        return str(super().construct_scalar(node)).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return files.whole_characters(str(super().construct_scalar(node)))
 
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
         mapping = super().construct_mapping(node, deep)

@@ -62,6 +62,11 @@ def as_text(name: Path | str) -> str:
     return str(name).encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
+def whole_characters(text: str) -> str:
+    """JSON spells an emoji as two escapes, which YAML leaves apart. Half of one becomes U+FFFD."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
 def slug(name: str) -> str:
     """A name as part of a path or an id: ASCII, with no dot, slash or double hyphen.
 

@@ -3,6 +3,7 @@
 import io
 import unicodedata
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -65,8 +66,8 @@ def read_cast(name: Path | str) -> list[Member]:
     path = files.named(name)
     try:
         root = yaml.compose(read_text(path, LONGEST_FILE), yaml.BaseLoader)  # Nodes keep `No` and `007` as text.
-    except (yaml.YAMLError, RecursionError) as error:
-        cause = getattr(error, "problem", None) or getattr(error, "reason", "it is nested too deeply")
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
+        cause = getattr(error, "problem", None) or getattr(error, "reason", "an escape is wrong, or it is too deep")
         advice = "Indent with spaces, and put a text that holds a colon in single quotes"
         raise _fault(path, getattr(error, "problem_mark", None), f"this is not YAML ({cause}). {advice}") from None
     if (
@@ -78,7 +79,7 @@ def read_cast(name: Path | str) -> list[Member]:
     if not root or root.id == "scalar" or not root.value:
         raise _fault(path, None, f"this lists no characters. {FORM}")
     nodes = root.value if root.id == "sequence" else [root]
-    entries = [entry for node in nodes for entry in _entries(path, node)]
+    entries = list(islice((entry for node in nodes for entry in _entries(path, node)), MOST_MEMBERS + 1))
     if len(entries) > MOST_MEMBERS:
         raise _fault(path, None, f"this has over {MOST_MEMBERS} characters. Keep those of the story")
 
@@ -127,7 +128,7 @@ def _member(path: Path, entry: dict[str, Any]) -> Member:
     texts = {key: _text(path, node) for key, node in entry.items() if key != "aliases"}
     aliases = []
     if node := entry.get("aliases"):
-        typed = [_text(path, each) for each in (node.value if node.id == "sequence" else [node])]
+        typed = [_text(path, each) for each in (node.value[: MOST_ALIASES + 1] if node.id == "sequence" else [node])]
         aliases = [alias.strip() for each in typed for alias in each.replace("、", ",").split(",")]
     # The English name goes first, since an LLM is told to write that one.
     names = list(dict.fromkeys(filter(None, [texts.get("english"), texts.get("name"), *aliases])))
@@ -142,7 +143,8 @@ def _member(path: Path, entry: dict[str, Any]) -> Member:
 def _text(path: Path, node: Any) -> str:
     if node.id != "scalar":
         raise _fault(path, node.start_mark, f"one text belongs here. {FORM}")
-    return "" if not node.style and node.value in ("null", "~") else " ".join(node.value.split())
+    is_null = not node.style and node.value in ("null", "~")
+    return "" if is_null else " ".join(files.whole_characters(node.value).split())
 
 
 def _picture(path: Path, node: Any) -> bytes:

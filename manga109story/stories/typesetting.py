@@ -50,7 +50,7 @@ def checked_font(name: Path | str | None, speeches: Iterable[str]) -> Path:
     try:
         with font.open("rb") as file:
             glyphs = TTFont(file, fontNumber=0, lazy=True).getBestCmap() or {}
-    except (OSError, UnicodeError, TTLibError) as error:
+    except (OSError, UnicodeError, TTLibError, AssertionError) as error:  # fontTools asserts on a cut-off file.
         raise Manga109StoryError(f"{font} cannot be read as a font ({error}). Name a TTF or OTF file.") from None
     missing = sorted({letter for speech in speeches for letter in printed(speech) if ord(letter) not in glyphs})
     if missing:

@@ -65,7 +65,7 @@ def read_cast(name: Path | str) -> list[Member]:
 
     path = files.named(name)
     try:
-        root = yaml.compose(read_text(path, LONGEST_FILE), yaml.BaseLoader)  # Nodes keep `No` and `007` as text.
+        root: Any = yaml.compose(read_text(path, LONGEST_FILE), yaml.BaseLoader)  # `No` and `007` stay text.
     except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
         cause = getattr(error, "problem", None) or getattr(error, "reason", "an escape is wrong, or it is too deep")
         advice = "Indent with spaces, and put a text that holds a colon in single quotes"

@@ -22,7 +22,7 @@ def put_figures(
 ) -> None:
     """Record who stands where in a panel, and who speaks."""
     panel, layout = record.panels[index], layout_of(record)
-    panel.speakers = [speaker and speaker.name for speaker in presence.speakers]
+    panel.speakers = [speaker.name if speaker else None for speaker in presence.speakers]
     room_for = panel.dialogue if generator.draws_figures else []
     boxes = None if places is None else list(places.values())
     figures = place(presence, layout, index, generator.size, room_for, font, boxes)

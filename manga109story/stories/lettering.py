@@ -196,7 +196,8 @@ def shares(total: int, weights: Sequence[int]) -> list[tuple[int, int]]:
 def settle(block: Block, slot: Box, highest: int, cost: np.ndarray, speaker: Box | None, tall: int) -> Bubble | None:
     """The cheapest place in a slot. `tall` is the height of the row, which the bubble leaves free above its speaker."""
     (width, height), gap = outline_size(block), round(block.font.size / 4)
-    left, top, right, bottom = slot[0] + gap, slot[1] + gap, slot[2] - gap, slot[3] - gap
+    inside_frame = grow((0, 0, cost.shape[1], len(cost)), -round(1.7 * gap))
+    left, top, right, bottom = clip(grow(slot, -gap), inside_frame)
     if width > right - left or height > bottom - top:
         return None
     top = max(top, min(highest, bottom - height))
@@ -207,7 +208,7 @@ def settle(block: Block, slot: Box, highest: int, cost: np.ndarray, speaker: Box
     if speaker:
         xs, ys = left + width / 2 + np.arange(totals.shape[1]), top + tall + np.arange(len(totals))[:, None]
         away = np.hypot(xs - centre(speaker)[0], ys - speaker[1]) / math.hypot(*cost.shape)
-        totals += PULL * away * width * height
+        totals = totals + PULL * away * width * height
     lowness = np.arange(len(totals))[:, None] / len(cost)
     y, x = np.unravel_index((totals / (width * height) + 10 * lowness).argmin(), totals.shape)  # Ties go to the top.
     box = shift((0, 0, width, height), left + int(x), top + int(y))

@@ -43,7 +43,8 @@ STARTS_SENTENCE = re.compile(r"(?:\A|[.!?:…ⓠⓆ\n])[\s(]*\Z")
 # What follows a name that starts a sentence. "Leaves fall" and "Tired, she sits" have none of it.
 ACTS = re.compile(
     r"['’]s\b|:| \(|,? (?:and|&) (?:[A-Z]|(?:my|his|her) )|, (?:[A-Z]|(?:an?|the|who|my|his|her) )"
-    r"| (?:\w+ly )?(?:\w+(?:s|ed)|had|did|can|could|will|would|ran|said|sat|saw|went|took|came|got|gave|met|fell"
+    r"| (?!(?:as|his|its|this|across|towards)\b)(?:\w+ly )?"
+    r"(?:\w+(?:s|ed)|had|did|can|could|will|would|ran|said|sat|saw|went|took|came|got|gave|met|fell"
     r"|found|stood|felt|held|made|woke|ate|left|threw|knew|told|heard|thought|began|caught|drew|hid|put)\b"
 )
 BEFORE_PLACE = re.compile(
@@ -128,7 +129,7 @@ def _english(text: str) -> Iterator[tuple[int, str]]:
         if starts_sentence:
             is_person = words[0].lower() not in lower_case and bool(ACTS.match(text, found.end()))
         else:
-            is_person = not BEFORE_PLACE.search(before)
+            is_person = not BEFORE_PLACE.search(before) and not found[0].isupper()  # Nor is GPS a person.
         if is_person or re.match(TITLE, found[0]):
             name = " ".join(words)
             yield found.start(), name.title() if name.isupper() else name

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
+from random import Random
 
 from manga109story.cli.progress import progress
 from manga109story.storage import files
@@ -18,11 +19,13 @@ from manga109story.stories.page_files import Generated, PageRecord, PanelRecord,
 from manga109story.stories.roles import cast_story
 from manga109story.stories.scaling import readable_size, rescale
 from manga109story.stories.splitting import Scene, paginate
+from manga109story.stories.staging import roomiest
 from manga109story.stories.typesetting import checked_font
 
 BY_LLM = "The LLM retold the story as scripts. Read them in the .json records, since it may have left things out."
 BY_SENTENCES = "No LLM was named with --model, so the story was split at sentences, and its speeches are the dialogue."
 MAIN_CAST = 12  # Every page's record keeps the story's first characters, so that `redraw` can bring them in.
+OTHER_LAYOUTS = 12
 
 Asked = tuple[list[str], Layout | None, int, Figures | None]  # The arguments of `Generator.draw`.
 
@@ -53,7 +56,7 @@ def draw_story(
     plan = {sibling(first, number) if number > 1 else first: page for number, page in enumerate(paginate(scenes), 1)}
     planned = {path for page in plan for path in page_files.paths(page, bool(speeches), len(plan[page]) * save_panels)}
     stale = page_files.claim(out, planned) - planned
-    casting = cast_story(scenes, cast, own_cast(generator), [each and list(each) for each in places])
+    casting = cast_story(scenes, cast, own_cast(generator), [None if each is None else list(each) for each in places])
     presences = iter(casting.panels)
 
     records, asked = {}, {}
@@ -62,16 +65,14 @@ def draw_story(
         record.story, record.split_by = story if page == first else None, story and (llm or "sentences")
         record.files = page_files.names(path for path in planned if path.name.startswith(f"{page.stem}."))
         record.first = files.as_text(first.name)
-        boxes = layout or (
-            choose(layouts, len(own), page_seed) if layouts else generator.layout_for(len(own), page_seed)
-        )
+        present = list(islice(presences, len(own)))
+        boxes = layout or _layout(generator, layouts, [len(each.members) for each in present], page_seed)
         record.panels = [
             PanelRecord(
                 script=scene.script, box=to_box(box, record.size), dialogue=list(scene.dialogue), seed=page_seed
             )
             for scene, box in zip(own, boxes or [WHOLE_PAGE] * len(own), strict=True)
         ]
-        present = list(islice(presences, len(own)))
         if boxes:  # A model that finds its layout as it draws cannot be told where anyone stands.
             here = (member for presence in present for member in presence.members)
             record.cast = list(dict.fromkeys([*casting.members[:MAIN_CAST], *here]))
@@ -98,6 +99,15 @@ def draw_story(
         notes.append(f"Bound {len(records)} page(s) into {out}.")
     scripts = [panel.script for record in records.values() for panel in record.panels]
     return Generated(records, notes + generator.script_notes(scripts))
+
+
+def _layout(generator: Generator, layouts: Sequence[Layout] | None, counts: Sequence[int], seed: int) -> Layout | None:
+    """The seed's layout for panels with so many figures each. If it would crowd them, a few others are tried."""
+    seeds = [seed, *Random(seed).sample(range(2**30), OTHER_LAYOUTS if generator.draws_figures else 0)]
+    tried = [
+        choose(layouts, len(counts), each) if layouts else generator.layout_for(len(counts), each) for each in seeds
+    ]
+    return roomiest(filter(None, tried), counts, generator.size) if tried[0] else None
 
 
 def _record(generator: Generator, lettered: bool, font: Path | None) -> PageRecord:

@@ -22,11 +22,12 @@ PRONOUN = re.compile(
 GENDERS = {
     "I": re.compile(r"\Athe narrator"),
     "she": re.compile(
-        r"\b(?:girl|woman|lady|mother|sister|queen|princess|witch|mrs|ms|miss|she|her)\b|少女|女の子", re.I
+        r"\b(?:\w*girl|\w*woman|lady|mother|sister|queen|princess|witch|mrs|ms|miss|she|her)\b|少女|女の子", re.I
     ),
-    "he": re.compile(r"\b(?:boy|man|father|brother|king|prince|mr|he|his)\b|少年|男", re.I),
+    "he": re.compile(r"\b(?:\w*boy|man|father|brother|king|prince|mr|he|his)\b|少年|男", re.I),
     "it": re.compile(r"\Athe (?:robot|monster|ghost|dragon|alien|cat|kitten|dog|puppy|bird|chick|frog|fox|rabbit)"),
 }
+STRANGER = re.compile(r"\b[Aa]n? (?:[\w-]+ ){0,2}\w*(?:boy|girl|man)\b")  # "A boy says that he…" means nobody known.
 STARTS_CLAUSE = re.compile(
     r"(?:\A|[.!?…,;:ⓠⓆ\n]|\b(?i:and|but|then|while|when|as|so|until|now|suddenly|later|soon))\s*(?i:an? |the )?\Z"
 )
@@ -130,6 +131,8 @@ class Reader:
             is_subject = bool(MARKS_SUBJECT.match(sentence, word.end())) or bool(
                 starts_clause and not MARKS_OTHER.match(sentence, word.end())
             )
+            if not named and not subjects and STRANGER.search(sentence, max(0, word.start() - 200), word.start()):
+                continue
             is_subject = is_subject or word[0].lower() in ("he", "she", "they")
             meant = (
                 [member] if member else self._meant((word.lastgroup or "").removesuffix("_ja"), is_subject, subjects)

@@ -83,11 +83,8 @@ def _recast(
     known = []
     for member in record.cast:  # A given one keeps the name that the other panels' figures have.
         new = next(filter(None, map(given.owner, member.names)), member)
-        known.append(
-            new.model_copy(update={"name": member.name, "aliases": (*member.aliases, *new.names)})
-            if new != member
-            else member
-        )
+        aliases = tuple(name for name in dict.fromkeys((*member.aliases, *new.names)) if name != member.name)
+        known.append(new.model_copy(update={"name": member.name, "aliases": aliases}))
     known += [member for member in cast if not any(map(Names(record.cast).owner, member.names))]
 
     stood = {figure.name: to_fractions(figure.box, record.size) for figure in target.figures or []}

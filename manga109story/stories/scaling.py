@@ -2,7 +2,7 @@
 
 import math
 
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
 from manga109story.stories.layouts import Layout, to_box
 
@@ -23,7 +23,10 @@ def rescale(page: Image.Image, layout: Layout, size: tuple[int, int], frames: bo
     result = outside.resize(size)
     for box in layout:
         left, top, right, bottom = to_box(box, size)
-        panel = page.crop(to_box(box, page.size)).resize((right - left, bottom - top))
+        panel = page.crop(to_box(box, page.size))
+        if frames and min(panel.size) > 2:
+            panel = ImageOps.crop(panel, 1)  # Or the model's own line would show, blurred, inside ours.
+        panel = panel.resize((right - left, bottom - top))
         result.paste(framed(panel, size[1]) if frames else panel, (left, top))
     return result
 

@@ -1,6 +1,6 @@
 """Where the characters stand in their panels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from manga109story.stories.typesetting import NOTO
 HEIGHTS = (0.85, 0.78, 0.7, 0.63, 0.56, 0.49, 0.42)  # Of the panel. If the last leaves no room, bubbles cover bodies.
 PADDING = 0.012  # Of the page's height, between a figure and the frame or the next figure.
 STANDING = 0.45  # The width of a figure with no picture, for its height.
+ROOMY = 0.5  # A panel's width for each figure, as a share of its height, at which they are not dwarfed.
 THINNEST, WIDEST = 0.25, 2.0
 
 
@@ -32,6 +33,16 @@ def stage(
     members = [each if isinstance(each, Member) else Member.of(each) for each in cast]
     casting = cast_story([Scene(script) for script in scripts], members, own)
     return [place(panel, layout, index, size) or nobody(own) for index, panel in enumerate(casting.panels)]
+
+
+def roomiest(layouts: Iterable[Layout], counts: Sequence[int], size: tuple[int, int]) -> Layout:
+    """The first layout whose panels are wide enough for so many figures each, or else the nearest to that."""
+
+    def room(layout: Layout) -> float:
+        shapes = ((right - left) * size[0] / ((bottom - top) * size[1]) for left, top, right, bottom in layout)
+        return min(ROOMY, *(shape / count if count else ROOMY for shape, count in zip(shapes, counts, strict=True)))
+
+    return max(layouts, key=room)
 
 
 def nobody(own: Sequence[Figure]) -> list[Figure] | None:

@@ -91,6 +91,7 @@ def who(story, cast=()):
         ('AKI: Wait!\nBen stops.\nNARRATOR: Later.\nAki (softly): "Thanks."', "Aki* / Ben /  / Aki*"),
         ("Panel 1\nAKI: Wait!\nBen stops.", "Aki*, Ben"),
         ("Mr. Tanaka enters. Students chatter. He glares at Yuki.", "Mr. Tanaka /  / Mr. Tanaka, Yuki"),
+        ("Aki checks her GPS. Surrounded as ever, Aki sighs. A tall boy says that he is lost.", "Aki / Aki / "),
         ("A girl meets a robot. It waves. She laughs.", "the girl, the robot / the robot / the girl"),
         ('I meet Ken. "Late," he tells me.', "the narrator, Ken / Ken*, the narrator"),
         (
@@ -170,6 +171,13 @@ def test_bubbles_keep_off_the_figures_who_stand_in_the_order_of_speaking(seed):
         assert [figure.name for figure in panel.figures] == panel.speakers and bodies == sorted(bodies, reverse=True)
         assert len(panel.bubbles) == len(panel.dialogue)
         assert not any(area(clip(a, b)) for a, b in combinations([*bodies, *panel.bubbles], 2))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_crowd_gets_a_wide_panel(seed):
+    (record,) = generate("Ruby and Bolt meet Pip and Moss. Ruby waits. Bolt waits.", seed=seed).pages.values()
+    left, top, right, bottom = record.panels[0].box
+    assert len(record.panels[0].figures) == 4 and right - left > 1.4 * (bottom - top)
 
 
 def test_a_bubble_covers_a_body_before_a_face_and_a_face_before_it_is_left_out():

@@ -5,11 +5,13 @@ A table points at its pictures, which `datasets` opens from the current folder. 
 which the workspace is reached.
 """
 
+import io
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from pydantic_core import to_json
 from xxhash import xxh3_128_digest
 
 from manga109story.publishing.features import arrow_schema, picture_fields, stored_row
@@ -59,15 +61,15 @@ def reached_by(workspace: Workspace, written: Table, route: Path) -> Path:
     path = _table_place(workspace, written.key, route)
     if files.has_content(path):
         return path
-    import pyarrow as pa
     import pyarrow.parquet as pq
 
     old, new = _prefix(workspace.root), _prefix(route)
     content = read(written)
     for name in picture_fields():
-        cells = [cell and {"path": new + cell["path"].removeprefix(old)} for cell in content[name].to_pylist()]
-        field = content.field(name)
-        content = content.set_column(content.schema.get_field_index(name), field, pa.array(cells, field.type))
+        column = content.select([name])
+        cells = [cell and {"path": new + cell["path"].removeprefix(old)} for cell in column[name].to_pylist()]
+        moved = from_rows([{name: cell} for cell in cells], column.schema)
+        content = content.set_column(content.schema.get_field_index(name), column.field(name), moved[name])
     with files.atomic(path) as partial, partial.open("wb") as file:
         pq.write_table(content, file, ROW_GROUP)
     return path
@@ -80,13 +82,21 @@ def read(written: Table) -> "pa.Table":
         return pq.ParquetFile(file).read(use_threads=False)
 
 
+def from_rows(stored: Iterable[dict[str, Any]], schema: "pa.Schema") -> "pa.Table":
+    """By way of JSON, since `Table.from_pylist` imports pandas, which takes a quarter of a second and 50 MB."""
+    import pyarrow.json as pj
+
+    lines = b"\n".join(map(to_json, stored))
+    reading = pj.ReadOptions(use_threads=False, block_size=len(lines) + 1)
+    return pj.read_json(io.BytesIO(lines), reading, pj.ParseOptions(schema)).replace_schema_metadata(schema.metadata)
+
+
 def stored_name(cell: dict[str, Any]) -> str:
     """A picture's name in the workspace: its folder, its subfolder and its file."""
     return "/".join(cell["path"].split("/")[-3:])
 
 
 def _write(path: Path, pages: Sequence[Page], prefix: str, extra: Sequence[ExtraField]) -> None:
-    import pyarrow as pa
     import pyarrow.parquet as pq
 
     def row(page: Page) -> dict[str, Any]:
@@ -96,7 +106,7 @@ def _write(path: Path, pages: Sequence[Page], prefix: str, extra: Sequence[Extra
     schema = arrow_schema(extra)
     with path.open("wb") as file, pq.ParquetWriter(file, schema) as writer:
         for start in range(0, len(pages), ROW_GROUP):
-            writer.write_table(pa.Table.from_pylist(list(map(row, pages[start : start + ROW_GROUP])), schema))
+            writer.write_table(from_rows(map(row, pages[start : start + ROW_GROUP]), schema))
 
 
 def _prefix(route: Path) -> str:

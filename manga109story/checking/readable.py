@@ -80,5 +80,6 @@ def _is_title(text: str) -> bool:
 def _without(names: set[str], caption: str) -> str:
     """A name tells the model nothing of the picture, and draws the caption towards anime in general."""
     for name in sorted(names, key=lambda name: (-len(name), name)):
-        caption = re.sub(rf",? ?\b{re.escape(name)}\b('s)?,?", "", caption)
+        if name in caption:
+            caption = re.sub(rf",? ?\b{re.escape(name)}\b('s)?,?", "", caption)
     return caption.strip() if len(re.findall("[A-Za-z]+", caption)) >= MIN_WORDS else ""

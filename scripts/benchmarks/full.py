@@ -3,8 +3,10 @@
 python -m scripts.benchmarks.full SOURCE STORY.json
 """
 
+import compileall
 import contextlib
 import json
+import multiprocessing
 import os
 import shutil
 import sys
@@ -15,6 +17,7 @@ from pathlib import Path
 
 import tyro
 
+import manga109story
 from scripts.benchmarks.replies import Replies
 from scripts.benchmarks.stopwatch import Usage, invocation, markdown, run
 from testbed.loopback import Loopback
@@ -102,17 +105,19 @@ def main(source: Path, story: Path, /, scratch: Path | None = None) -> None:
         scratch: Where to work, if not in the temporary folder. It needs room for twice the source.
     """
     os.environ.pop("MANGA109STORY_WORKSPACE", None)
-    with Loopback(Replies(story), keep=False) as server:
-        command, function = (timed("books", server.url, python, scratch) for python in (False, True))
-        large = timed(str(source.resolve()), server.url, True, scratch)
+    compileall.compile_dir(Path(manga109story.__file__).parent, quiet=1)  # As an install does.
+    server = Loopback(Replies(story), keep=False)
+    # In this process its threads would add to the memory from which each job's peak starts.
+    multiprocessing.get_context("fork").Process(target=server.serve_forever, daemon=True).start()
+    command, function = (timed("books", server.url, python, scratch) for python in (False, True))
+    large = timed(str(source.resolve()), server.url, True, scratch)
     del large["`example`"]
-    table = [["job", "small, command", "small, Python", "large", "large, CPU", "large, peak MB"]]
+    table = [["job", "small, as a command", "small, from Python", "large", "large, CPU", "large, peak MB"]]
     for job in function | command:
         small = [f"{each[job].clock:.2f}" if job in each else "" for each in (command, function)]
         used = large.get(job)
-        table.append(
-            [job, *small, *([f"{used.clock:.1f}", f"{used.cpu:.1f}", f"{used.megabytes:.0f}"] if used else [""] * 3)]
-        )
+        figures = [f"{used.clock:.1f}", f"{used.cpu:.1f}", f"{used.megabytes:.0f}"] if used else [""] * 3
+        table.append([job, *small, *figures])
     print(markdown(table))
 
 

@@ -1,8 +1,10 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from manga109story.annotate.assign import assign, home
+from manga109story.annotate.assign import assign, by_boxes, home
+from manga109story.geometry import corners
 from manga109story.schema import Panel, Text
+from tests import made_up
 
 boxes = st.builds(lambda x, y, w, h: (x, y, x + w, y + h), *[st.integers(0, 500)] * 2, *[st.integers(1, 300)] * 2)
 
@@ -43,3 +45,12 @@ def test_every_text_lands_in_one_panel_however_the_input_is_shuffled(frames, pla
     filled = assign(panels, texts, None)
     assert sorted(text.id for panel in filled for text in panel.texts) == sorted(text.id for text in texts)
     assert assign(panels, chance.sample(texts, len(texts)), None) == filled
+
+
+@given(st.lists(boxes, min_size=1, max_size=4), st.lists(boxes, max_size=6))
+def test_outlines_do_not_change_which_texts_the_boxes_give_a_panel(frames, lettering):
+    texts = [Text(id=str(i), box=box, text=str(i)) for i, box in enumerate(lettering)]
+    plain = framed(*frames)
+    triangles = [panel.model_copy(update={"polygon": corners(panel.box)[:3]}) for panel in plain]
+    page = made_up.page("A-1").model_copy(update={"panels": assign(triangles, texts, None)})
+    assert [panel.texts for panel in by_boxes(page)] == [panel.texts for panel in assign(plain, texts, None)]

@@ -103,3 +103,7 @@ def test_a_character_is_known_by_both_names(tmp_path, caption, found):
     made_up.caption(space, "m", pages[0], caption)
     messages = faults(rows.rows(space, book, "m")[0], cast_of(rows.pages(space, book)))
     assert [each.removeprefix("The caption of panel 1 ").split(",")[0] for each in messages] == found
+
+
+def test_a_shorter_name_is_found_where_a_longer_one_ends_inside_a_word():
+    assert mentioned("Ann Leeds and JoAnn Lee", frozenset({"Ann", "Ann Lee", "Bo Lee"})) == {"Ann"}

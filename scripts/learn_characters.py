@@ -101,7 +101,7 @@ def main(run: str, /, shards: str, pages: int = 100, sheet: Path | None = None) 
     for name, results in scores.items():
         print(f"{name}: {fmean(results):.1%} of {len(results)} panels")
     if sheet:
-        sheets.sheet([("", drawn[:SHOWN])], columns=5).save(sheet)
+        sheets.sheet([("", [page]) for page in drawn[:SHOWN]], columns=5).save(sheet)
 
 
 if __name__ == "__main__":

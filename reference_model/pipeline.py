@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -17,9 +18,11 @@ from manga109story.scoring.layout_metrics import inked, large_islands
 from manga109story.shard_format import MAX_PANELS
 from manga109story.shard_format.reader import joined
 from manga109story.storage import files
-from manga109story.stories.generator import Drawing, Figures
-from manga109story.stories.layouts import Layout, check, choose, own_part, to_box, to_fractions
+from manga109story.stories.cast import read_cast
+from manga109story.stories.generator import Drawing, Figure, Figures
+from manga109story.stories.layouts import WHOLE_PAGE, Layout, check, choose, own_part, to_box, to_fractions
 from manga109story.stories.splitting import evenly, split_story
+from manga109story.stories.staging import stage
 from reference_model import checkpoint, publishing
 from reference_model.canvas import masks, to_canvases, to_image
 from reference_model.conditions import Values
@@ -28,7 +31,7 @@ from reference_model.encoders import Encoders
 from reference_model.hub import fetch
 from reference_model.model import Transformer
 from reference_model.processes import default_device
-from reference_model.runs import MODEL, Header, named, read_header
+from reference_model.runs import CAST, MODEL, Header, named, read_header
 from reference_model.sampling import Request, draw_canvases
 
 
@@ -40,6 +43,13 @@ class MangaDiffusion:
         self.model, self.header, self.encoders = model, header, encoders
         self.config, self.layouts = header.config, header.layouts
         self.captions, self.step = header.captions, header.step
+
+    @cached_property
+    def cast(self) -> list[Figure]:
+        """The characters that it draws when it is given no figures: those of a cast.yaml beside its file."""
+        path = self.file.with_name(CAST) if self.file and self.config.references else None
+        members = read_cast(path) if path and path.exists() else []
+        return [Figure(each.name, WHOLE_PAGE, each.look, each.image()) for each in members]
 
     @property
     def training_books(self) -> list[str] | None:
@@ -136,6 +146,8 @@ class MangaDiffusion:
             self.check(scripts, layout)
             written.append([joined(scripts)] if config.draws_whole_page else list(scripts))
             chosen = choose(self.layouts, len(scripts), seed) if layout is None and config.draws_in_boxes else layout
+            if placed is None and chosen and self.cast:
+                placed = stage(scripts, chosen, config.size, own=self.cast)
             requests.append(self._request(written[-1], values or {}, chosen, seed, placed))
         drawn = draw_canvases(self.model, config, self.encoders, requests, self.encoders.caption(""))
         return [_drawing(*each) for each in zip(drawn, written, requests, strict=True)]
@@ -163,14 +175,17 @@ class MangaDiffusion:
             raise UsageError(f"Panel {index + 1} lies wholly under other panels. Draw the page again with a layout.")
 
         config = self.config.changed(sample_steps=steps, guidance=guidance)
-        request = self._request(scripts, conditions or {}, layout, seed, drawing.figures)
+        figures = drawing.figures
+        if figures and script is not None and self.cast:  # The new script may name somebody else.
+            figures = [*figures[:index], stage(scripts, layout, size, own=self.cast)[index], *figures[index + 1 :]]
+        request = self._request(scripts, conditions or {}, layout, seed, figures)
         request = request._replace(redrawn=(index, resized(drawing.page, config)))
         ((canvas,),) = draw_canvases(self.model, config, self.encoders, [request], self.encoders.caption(""))
         # Only the new panel is pasted in, since decoding the others again would move their pixels.
         fresh = to_image(canvas).resize(size, Image.Resampling.LANCZOS)
         page = ImageChops.composite(fresh, drawing.page.convert("RGB"), own)
         panels = [to_image(each) for each in to_canvases(page, masks(layout, size))]
-        return replace(drawing, page=page, panels=panels, scripts=scripts)
+        return replace(drawing, page=page, panels=panels, scripts=scripts, figures=figures)
 
     def _request(
         self, scripts: Sequence[str], conditions: Values, layout: Layout | None, seed: int, figures: Figures | None

@@ -56,7 +56,6 @@ class Generator(Protocol):
     """It draws one picture from the joined scripts, so no panel has a canvas of its own."""
     draws_in_boxes: bool
     """It is always given its boxes, so its layout is right by construction."""
-
     draws_figures: bool
     """It draws each figure in that figure's box, so that a bubble's tail can point there."""
 

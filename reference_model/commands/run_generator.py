@@ -35,7 +35,7 @@ class RunGenerator:
         self.step, self.trained_on = self.pipeline.step, self.pipeline.captions.model_dump()
         self.size, self.sample_steps, self.guidance = config.size, config.sample_steps, config.guidance
         self.draws_whole_page, self.draws_in_boxes = config.draws_whole_page, config.draws_in_boxes
-        self.draws_figures = bool(config.references)
+        self.draws_figures, self.cast = bool(config.references), self.pipeline.cast
         self._expected: list[Asked] = []
         self._drawn: list[tuple[Asked, Drawing]] = []
 

@@ -220,8 +220,8 @@ PRESETS: dict[str, Config] = {
             depth=2,
             width=192,
             heads=3,
-            steps=9000,
-            decay=9000,
+            steps=7000,
+            decay=7000,
             batch=4,
         ),
     )

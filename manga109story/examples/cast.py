@@ -16,6 +16,8 @@ class CastMember(NamedTuple):
     colour: Colour
     figure: Callable[[Pen, Colour, float], None]
     """Draws the body, given the colour and the height of the hands."""
+    glance: float = 1.5
+    """How far the pupils look to one side."""
 
 
 def _cat(pen: Pen, colour: Colour, hands: float) -> None:
@@ -84,7 +86,7 @@ CAST = (
 def draw_character(pen: Pen, member: CastMember, mood: Mood) -> None:
     member.figure(pen, member.colour, 69 if mood in ("happy", "surprised") else 77)
     for side in (-1, 1):
-        _eye(pen, 50 + side * 17, side, mood)
+        _eye(pen, 50 + side * 17, side, mood, member.glance)
     if mood == "happy":
         pen.fill(oval(50, 55, 9, 9, 0, 180, 10), INK)
     elif mood == "surprised":
@@ -95,13 +97,13 @@ def draw_character(pen: Pen, member: CastMember, mood: Mood) -> None:
         pen.line(oval(50, 63, 8, 5, 200, 340, 6))
 
 
-def _eye(pen: Pen, x: float, side: int, mood: Mood) -> None:
+def _eye(pen: Pen, x: float, side: int, mood: Mood, glance: float) -> None:
     if mood == "happy":
         pen.fill([*oval(x, 43, 7, 8, 180, 360, 8), *oval(x, 43, 4.5, 5, 360, 180, 8)], INK)
         return
     pupil = 2.2 if mood == "surprised" else 4
     pen.fill(oval(x, 39, 7, 8, points=16), WHITE)
-    pen.fill(oval(x + 1.5, 39.5, pupil, pupil * 1.2, points=16), INK)
+    pen.fill(oval(x + glance, 39.5, pupil, pupil * 1.2, points=16), INK)
     if mood in ("sad", "cross"):
         tilt = 2.5 * side * (1 if mood == "sad" else -1)
         pen.line([(x - 7, 30 - tilt), (x + 7, 30 + tilt)])

@@ -1,4 +1,7 @@
-"""A cast that no other book has: each character is put together from parts, in sizes and colours of its own."""
+"""A cast that no other book has: each character is put together from parts, in sizes and colours of its own.
+
+Only the face changes from panel to panel. A model that trains for an hour smears limbs that move.
+"""
 
 from collections.abc import Callable
 from colorsys import hsv_to_rgb
@@ -139,9 +142,9 @@ def _member(name: str, top: Part, rng: Random) -> CastMember:
     parts = [rng.choice(BODIES), rng.choice(MARKS), top, rng.choice(HEADS), rng.choice(FEATURES)]
     if top is _hat:
         parts.append(parts.pop(2))
-    stride, corner = rng.uniform(11, 26), rng.choice((0, 2, 5))
+    stride, hands, corner = rng.uniform(11, 26), rng.uniform(69, 77), rng.choice((0, 2, 5))
 
-    def figure(pen: Pen, colour: Colour, hands: float) -> None:
+    def figure(pen: Pen, colour: Colour, _: float) -> None:
         for side in SIDES:
             foot, hand = 50 + side * stride, 50 + side * (build.body + 5)
             pen.shape(block(foot - 9, 88, foot + 9, 99, corner), colour)
@@ -149,7 +152,7 @@ def _member(name: str, top: Part, rng: Random) -> CastMember:
         for part in parts:
             part(pen, build)
 
-    return CastMember(name, colour, figure)
+    return CastMember(name, colour, figure, glance=0)
 
 
 def _colour(rng: Random) -> Colour:

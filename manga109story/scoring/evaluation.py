@@ -76,7 +76,7 @@ def run(
     if job.given == "all" and not system.takes_layout:
         scores["layout_match"].note = "it draws a page as one picture, so it used only the scripts"
     result = Evaluation(
-        system=files.as_text(job.source.name),
+        system=files.as_text(job.name),
         source=files.as_text(job.source),
         preset=system.preset,
         settings={"clip": clip, "dino": dino, "siglip": siglip} | system.settings,

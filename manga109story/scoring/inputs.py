@@ -30,7 +30,9 @@ class PageInputs(NamedTuple):
             picture = figure.picture and named(figure.picture)
             return {"name": figure.name, "box": figure.box, "look": figure.look, "picture": picture}
 
-        return self.figures and [panel and list(map(record, panel)) for panel in self.figures]
+        if self.figures is None:
+            return None
+        return [None if panel is None else list(map(record, panel)) for panel in self.figures]
 
 
 def listed_test_pages(shards: Path | str, manifest: ShardManifest) -> list[Listed]:

@@ -1,6 +1,6 @@
 """What an evaluation is to do: its pages, their inputs and where the results go."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -25,6 +25,8 @@ Pages = list[tuple[Page, Image.Image]]
 class Job:
     source: Path
     """The run or the folder of pictures that is scored."""
+    name: str
+    """Of the system, in tables."""
     folder: Path
     manifest: ShardManifest
     given: Given
@@ -55,12 +57,21 @@ class Job:
 
 
 def plan(
-    shards: Path | str, source: Path, out: Path | str | None = None, limit: int | None = None, given: Given = "all"
+    shards: Path | str,
+    source: Path,
+    out: Path | str | None = None,
+    limit: int | None = None,
+    given: Given = "all",
+    variant: Sequence[str] = (),
 ) -> Job:
-    """Read the pages to score. Raises if there are none, or if the results would replace what they must not."""
+    """Read the pages to score. Raises if there are none, or if the results would replace what they must not.
+
+    `variant` names what makes another system of the same source, such as a LoRA. That gets a folder of its own.
+    """
     manifest = read_manifest(shards)
     listed = listed_test_pages(shards, manifest)
-    folder = files.named(out or Path("evaluation", source.name))
+    name = "-".join([source.name, *variant])
+    folder = files.named(out or Path("evaluation", name if given == "all" else f"{name}-{given}"))
     claim_folder(folder, files.as_text(source), len(listed[:limit]))
     test, references = _resized(reader.decoded(each.sample()) for each in listed[:limit]), References(listed)
     inputs = {page.id: inputs_of(page, given, references) for page, _ in test}
@@ -68,7 +79,7 @@ def plan(
         book: [each for each in listed if each.entry.page.book == book] for book in {page.book for page, _ in test}
     }
     training = _resized(islice(reader.pages(shards, "train"), len(test)))
-    return Job(source, folder, manifest, given, inputs, test, books, training)
+    return Job(source, name, folder, manifest, given, inputs, test, books, training)
 
 
 def _resized(pages: Iterable[tuple[Page, Image.Image]]) -> Pages:

@@ -3,7 +3,7 @@
 import re
 
 # An underscore inside a word is no emphasis, and book titles are full of them.
-MARKDOWN = re.compile(r"[\\`*\[\]<>|~$&#!]|(?<![^\W_])_|_(?![^\W_])|^[-+]|(?<=www)\.|:(?=//)")
+MARKDOWN = re.compile(r"[\\`*\[\]<>|~$&#!]|(?<![^\W_])_|_(?![^\W_])|^[-+]")
 LATEX = str.maketrans(
     {mark: f"\\{mark}" for mark in "&%$#_{}"}
     | {mark: f"{{{mark}}}" for mark in "[]*`"}  # After a line break, LaTeX takes [ and * for its options.

@@ -46,7 +46,8 @@ def from_generator(generator: Generator, job: Job, seed: int = 0) -> System:
     settings |= {"sample_steps": generator.sample_steps, "guidance": generator.guidance}
     settings |= {"weights": sources and weights_digest(sources)}
     identity = [version("manga109story"), generator.preset, generator.size, settings]
-    asked, keys = {}, {}
+    asked: dict[str, Asked] = {}
+    keys = {}
     for name, inputs in job.inputs.items():
         usable = PageInputs(inputs.scripts) if generator.draws_whole_page else inputs
         asked[name] = (usable.scripts, usable.layout, page_seed(seed, name), usable.figures)

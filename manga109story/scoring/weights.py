@@ -33,4 +33,4 @@ def _content(path: Path) -> str:
     ):  # The Hub's cache names each file by its digest.
         return blob.name
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()

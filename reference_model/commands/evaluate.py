@@ -65,7 +65,8 @@ def evaluate(
     from manga109story.scoring import evaluation, systems
     from manga109story.scoring.job import plan
 
-    job = plan(shards, source, out, limit, given)
+    variant = [_source(lora).name.removesuffix(".safetensors")] if lora else []
+    job = plan(shards, source, out, limit, given, variant + ["whole-page"] * whole_page)
     from reference_model import processes
 
     is_first = processes.process().is_main_process  # This also gives each process its own GPU.

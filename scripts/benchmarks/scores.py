@@ -31,7 +31,7 @@ NAMES = {
 
 def under_wrong_ids(job: Job) -> list[Image.Image]:
     """Another page of the same book, which has the same cast and style."""
-    moved = {}
+    moved: dict[str, Image.Image] = {}
     for book in job.books:
         pages = [pair for pair in job.test if pair[0].book == book]
         Random(book).shuffle(pages)

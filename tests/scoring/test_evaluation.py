@@ -112,10 +112,11 @@ def test_sampling_options_reach_the_run_and_are_refused_for_pictures(shards, run
 
 def test_a_diffusers_model_is_scored_panel_by_panel_or_as_a_whole_page(shards):
     model = pipelines.save_pixart(Path("model").absolute())
-    by_panel = evaluate(shards=shards, run=model, steps=1, out="a", **QUICK).metrics
-    whole = evaluate(shards=shards, run=model, steps=1, out="b", whole_page=True, **QUICK).metrics
+    by_panel = evaluate(shards=shards, run=model, steps=1, **QUICK).metrics
+    whole = evaluate(shards=shards, run=model, steps=1, whole_page=True, **QUICK).metrics
     assert by_panel["layout_match"].value > 0.9 and "by construction" in by_panel["layout_match"].note
     assert whole["layout_match"].value < 0.5 and "only the scripts" in whole["layout_match"].note
+    assert sorted(path.name for path in Path("evaluation").iterdir()) == ["model", "model-whole-page"]
 
 
 def test_no_other_network_is_reported_under_a_metrics_name(shards, real, networks, here):

@@ -75,6 +75,7 @@ def test_in_the_papers_setting_nobody_sees_a_box(shards):
     drawn(generator, plan(shards, Path("boxes"), given="scripts"))
     for _ in range(2):  # The second time, it must know its own file.
         write_prompts(shards, "prompts.jsonl", "scripts")
+    assert plan(shards, Path("boxes"), limit=1, given="scripts").folder == Path("evaluation/boxes-scripts")
     assert {call[1:] for call in generator.calls} == {(None, None)}
     assert {(row["layout"], row["figures"]) for row in lines("prompts.jsonl")} == {(None, None)}
 

@@ -1,38 +1,66 @@
-import threading
+import shutil
 
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
-from manga109story.captioning import attempts
-from manga109story.reviewing.server import Server
-from manga109story.storage import journal
-from manga109story.workspace import caption_sets, rows
-from manga109story.workspace.caption_sets import Caption
-from manga109story.workspace.describe import describe
+from manga109story.publishing import settings
+from tests import made_up
+from tests.reviewing.serving import DEADLINE, PAGES, Running, Tab, sound_captions
 
 
-@pytest.fixture
-def built(workspace):
-    """The first book's pages, as they were built."""
-    return rows.pages(workspace, workspace.books()[0])
+@pytest.fixture(autouse=True)
+def _private_keys(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
 
 
 @pytest.fixture
-def trial(workspace, built):
-    """A caption set whose pages, in turn, are sound, misquote, are flagged, are stale and failed."""
-    caption_sets.create(workspace, "trial", "a model", {})
-    changes = [{}, {"story": 'Somebody says "Xylophone".'}, {"flags": ["violence"]}, {"fingerprint": "older"}]
-    for page, change in zip(built, changes, strict=False):
-        panels = {panel: f"Take {i}. {text}" for i, (panel, text) in enumerate(describe(page).panels.items())}
-        fields = describe(page).model_dump() | {"captioner": "a model", "panels": panels, "story": "A day out."}
-        caption_sets.add(workspace, "trial", page.book, Caption(**fields | change))
-    failure = attempts.Attempt(page=built[4].id, captions_before=0, failure="The reply was cut off.")
-    journal.append(attempts.path(workspace, "trial", built[4].book), failure)
+def space(here):
+    """Two books with two model-written sets. The older, "mine", is the default."""
+    space = made_up.built("manga109story-data", PAGES)
+    for name in ("mine", "other"):
+        for page in PAGES:
+            made_up.caption(space, name, page, *sound_captions(page))
+    settings.change(space, chosen="mine")
+    return space
 
 
 @pytest.fixture
-def server(workspace):
-    with Server(workspace, 0) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield server
-        server.shutdown()
-    server.api.close()
+def server(space):
+    running = Running(space)
+    yield running
+    running.stop()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if not path:
+        pytest.skip("needs Chromium on PATH")
+    expect.set_options(timeout=DEADLINE * 1000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens an address in a new tab of one browser profile. No tab may raise an error or ask another host."""
+    errors, addresses = [], []
+    with browser.new_context(viewport={"width": 1366, "height": 768}) as context:
+        context.set_default_timeout(DEADLINE * 1000)
+        context.on("weberror", lambda error: errors.append(error.error))
+        context.on("request", lambda request: addresses.append(request.url))
+
+        def visit(url, wait_for="#list li"):
+            tab = Tab(context.new_page())
+            tab.goto(url)
+            tab.wait_for_selector(wait_for)
+            return tab
+
+        yield visit
+    assert not errors
+    assert all(address.startswith(("http://127.0.0.1:", "blob:", "file:")) for address in addresses)
+
+
+@pytest.fixture
+def tab(server, visit):
+    return visit(server.url)

@@ -1,69 +1,91 @@
-// Building elements. Strings become text nodes, so nothing from a book or a model is ever parsed as markup.
-
-/** @import { MarkKind, Page } from "./types.js" */
-
-/**
- * @typedef {{book: HTMLSelectElement, search: HTMLInputElement, undo: HTMLButtonElement, keys: HTMLDialogElement,
- *   sheet: HTMLTableElement, viewer: SVGSVGElement}} KnownElements Those of index.html that are more than plain elements.
- * @typedef {Record<string, string | number | boolean | EventListener>} Attributes A name with `on` takes a listener.
- * @typedef {Node | string | false | 0 | null} Child Falsy ones are left out.
- * @typedef {[attributes?: Attributes, ...children: (Child | Child[])[]]} Content
- */
-
-/** @type {<Id extends string>(id: Id) => Id extends keyof KnownElements ? KnownElements[Id] : HTMLElement} */
-export const byId = (id) => /** @type {any} */ (document.getElementById(id));
-
-/** @type {<Tag extends keyof HTMLElementTagNameMap>(tag: Tag, ...rest: Content) => HTMLElementTagNameMap[Tag]} */
-export const html = (tag, ...rest) => filled(document.createElement(tag), ...rest);
-
-/** @type {<Tag extends keyof SVGElementTagNameMap>(tag: Tag, ...rest: Content) => SVGElementTagNameMap[Tag]} */
-export const svg = (tag, ...rest) => filled(document.createElementNS("http://www.w3.org/2000/svg", tag), ...rest);
+// Describing elements, and changing the document to match. An element that stays the same is kept, with its focus and
+// any click under way. Strings become text nodes, so nothing from a book or a model is ever parsed as markup.
 
 /**
- * @template {Element} Made
- * @param {Made} element
- * @param {Attributes} attributes
- * @param {...(Child | Child[])} children
+ * @typedef {Record<string, any>} Props `key` tells siblings apart, and a name with `on` takes a listener.
+ * @typedef {{tag: string, props: Props, children: (Description | string)[]}} Description
+ * @typedef {Description | string | false | 0 | null | undefined} Child Falsy ones are left out.
  */
-function filled(element, attributes = {}, ...children) {
-  for (const [name, value] of Object.entries(attributes)) {
-    if (typeof value === "function") element.addEventListener(name.slice(2), value);
-    else element.setAttribute(name, String(value));
+
+/** @type {WeakMap<Node, Description>} */
+const drawn = new WeakMap();
+
+/** @param {string} id */
+export const byId = (id) => document.getElementById(id);
+
+/** @type {(tag: string, props?: Props, ...children: (Child | Child[])[]) => Description} */
+export const h = (tag, props = {}, ...children) => ({
+  tag,
+  props,
+  children: /** @type {(Description | string)[]} */ (children.flat().filter(Boolean)),
+});
+
+/** @type {(parent: Element, ...children: (Child | Child[])[]) => void} */
+export const render = (parent, ...children) => fill(parent, h("", {}, ...children).children);
+
+/** @param {Description | string | undefined} child */
+const identity = (child) => (typeof child === "object" ? `${child.tag} ${child.props.key ?? ""}` : "text");
+
+/** @type {(parent: Element, children: (Description | string)[]) => void} */
+function fill(parent, children) {
+  const old = Map.groupBy([...parent.childNodes], (node) => identity(drawn.get(node)));
+  const nodes = children.map((child) => old.get(identity(child))?.shift() ?? created(parent, child));
+  for (const node of [...old.values()].flat()) node.remove();
+  nodes.forEach((node, index) => {
+    const child = children[index];
+    if (parent.childNodes[index] !== node) parent.insertBefore(node, parent.childNodes[index] ?? null);
+    if (typeof child === "object") update(/** @type {HTMLElement} */ (node), child);
+    else if (node.nodeValue !== child) node.nodeValue = child;
+  });
+}
+
+/** @type {(parent: Element, child: Description | string) => ChildNode} */
+const created = (parent, child) =>
+  typeof child === "string" ? new Text(child) : document.createElementNS(parent.namespaceURI, child.tag);
+
+/** @type {(element: HTMLElement, description: Description) => void} */
+function update(element, description) {
+  const before = drawn.get(element)?.props ?? {};
+  const { key, value, ...props } = description.props;
+  drawn.set(element, description);
+  for (const name of Object.keys({ ...before, ...props })) {
+    if (name !== "key" && name !== "value" && props[name] !== before[name]) set(element, name, props[name]);
   }
-  element.append(.../** @type {(Node | string)[]} */ (children.flat().filter(Boolean)));
-  return element;
+  fill(element, description.children);
+  if (value !== undefined && Reflect.get(element, "value") !== value) Reflect.set(element, "value", value);
 }
 
-/** @type {Record<MarkKind, string>} */
-export const LABELS = {
-  failed: "Failed",
-  flagged: "Flagged",
-  stale: "Stale",
-  order: "Unsure layout",
-  checks: "Failed checks",
-  corrected: "Corrected",
-  excluded: "Excluded",
-};
+/** @type {(element: HTMLElement, name: string, value: any) => void} */
+function set(element, name, value) {
+  if (name.startsWith("on")) Reflect.set(element, name, value);
+  else if (name.startsWith("--")) element.style.setProperty(name, value ?? "");
+  else if (value === undefined || (value === false && !name.startsWith("aria-"))) element.removeAttribute(name);
+  else element.setAttribute(name, value);
+}
 
-/** @param {MarkKind} kind */
-export const tag = (kind) => html("span", { class: `tag ${kind}` }, LABELS[kind]);
-
-/** @param {Pick<Page, "file" | "side" | "offset_y">} page */
-export const pageName = ({ file, side, offset_y }) =>
-  side === "whole" ? file : `${file}, ${side === "slice" ? `from y ${offset_y}` : side}`;
-
-const CHARACTER_COLOURS = 6; // style.css has this many.
+/** @param {Record<string, unknown>} names */
+export const classes = (names) =>
+  Object.keys(names)
+    .filter((name) => names[name])
+    .join(" ");
 
 /**
- * A function from a name to its colour's class, which the page and the captions share.
- * @param {Page} page
- * @returns {(name: string | undefined) => string}
+ * A button. The second click of a double click counts only with `repeats`, since something else may be under it by then.
+ * @type {(label: Child | Child[], action: () => unknown, props?: Props) => Description}
  */
-export function castColours(page) {
-  const names = page.panels.flatMap((panel) => [
-    ...(panel.characters ?? []).map((character) => character.name),
-    ...(panel.texts ?? []).flatMap((text) => text.speakers ?? []),
-  ]);
-  const cast = [...new Set(names)].sort();
-  return (name) => (name === undefined ? "nobody" : `cast-${cast.indexOf(name) % CHARACTER_COLOURS}`);
+export function button(label, action, { repeats = false, ...props } = {}) {
+  /** @param {MouseEvent & {currentTarget: HTMLElement}} event */
+  function onclick({ detail, currentTarget }) {
+    // Else a space or Enter, typed later and meant for a field, would press it again.
+    if (detail) /** @type {HTMLElement} */ (currentTarget.parentElement.closest("[tabindex]"))?.focus();
+    if (detail < 2 || repeats) action();
+  }
+  const named = typeof label === "string" && /^\P{L}$/u.test(label) ? { "aria-label": props.title } : {};
+  return h("button", { type: "button", onclick, ...named, ...props }, label);
 }
+
+/** @param {KeyboardEvent} event Safari ends a composition before it reports the Enter that confirmed it. */
+export const isComposing = (event) => event.isComposing || event.keyCode === 229;
+
+/** @type {(count: number, noun: string) => string} */
+export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

@@ -1,176 +1,161 @@
-// The list of pages, with its book chooser, search and filters. It fills book by book while the user works.
+// The left column: the search, the filters and the list of pages. Only the entries in sight are drawn.
 
-/** @import { Entry, MarkKind, PageView, Replies } from "./types.js" */
-import { get, showError } from "./api.js";
-import { LABELS, byId, html, pageName, tag } from "./dom.js";
+/** @import { Entry } from "./types.js" */
+import { picture } from "./api.js";
+import { button, byId, classes, counted, h, render } from "./dom.js";
+import { address, addressWith, chooseList, jumpTo, scrollList } from "./navigation.js";
+import { nameOf } from "./page.js";
+import { marked } from "./search.js";
+import { redraw, state } from "./state.js";
 
-/** @type {MarkKind[]} */
-const DOUBTS = ["failed", "flagged", "stale", "order", "checks"]; // The gravest first.
-const BATCH = 60; // Rows are added as the list scrolls: 21,000 at once would take seconds.
-const TYPING_MS = 200;
-
-/** @param {Entry} entry */
-const doubt = ({ kinds, approved }) =>
-  approved || kinds.includes("excluded")
-    ? 0
-    : DOUBTS.reduce((sum, kind) => 2 * sum + Number(kinds.includes(kind)), 0);
-
-/** @type {(kind: string) => (entry: Entry) => boolean} */
-const marked = (kind) => (entry) => entry.kinds.some((each) => each === kind);
-
-/** @type {Record<string, (entry: Entry) => unknown>} */
+const ROW_HEIGHT = 76; // As in style.css.
+const SPARE_ROWS = 10;
+const TYPING_PAUSE_MS = 200;
+/** @type {Record<string, string>} */
 const FILTERS = {
-  All: () => true,
-  Doubtful: doubt,
-  ...Object.fromEntries(Object.entries(LABELS).map(([kind, label]) => [label, marked(kind)])),
+  "": "All",
+  doubtful: "Doubtful",
+  failed: "Failed",
+  flagged: "Flagged",
+  stale: "Stale",
+  order: "Unsure layout",
+  checks: "Failed checks",
+  corrected: "Corrected",
+  checked: "Checked",
+  excluded: "Excluded",
 };
 
-export class PageList {
-  /** @type {Replies["books"]} */
-  #books = [];
-  /** @type {Entry[]} */
-  #entries = [];
-  /** @type {Entry[]} */
-  #shown = []; // A page stays here after it is put right, so that "next" goes on from it.
-  #filter = "All";
-  /** @type {string | null} */
-  #current = null;
-  #load = 0;
-  #progress = "";
+const [search, scroller] = [/** @type {HTMLInputElement} */ (byId("search")), byId("scroller")];
+let followed = "";
+let searched = "";
 
-  /** @param {(entry: Entry) => void} open */
-  constructor(open) {
-    this.open = open;
-    let typing = 0;
-    byId("search").addEventListener("input", () => {
-      clearTimeout(typing);
-      typing = setTimeout(() => this.#fill(), TYPING_MS);
-    });
-    byId("book").addEventListener("change", () => {
-      byId("book").blur();
-      this.#current = null;
-      byId("list").replaceChildren();
-      this.#fill();
-    });
-    byId("list").addEventListener("scroll", () => {
-      const { scrollTop, clientHeight, scrollHeight, children } = byId("list");
-      if (scrollTop + 2 * clientHeight > scrollHeight) this.#grow(children.length + BATCH);
-    });
-    for (const name of Object.keys(FILTERS)) {
-      byId("filters").append(html("button", { onclick: () => this.#choose(name) }, `${name} `, html("b")));
-    }
-  }
+/** @param {string} kind */
+export const tag = (kind) => h("span", { class: `tag ${kind}` }, FILTERS[kind]);
 
-  async start() {
-    this.#books = await get("books");
-    byId("book").append(...this.#books.map(({ title, pages }) => new Option(`${title} (${pages})`, title)));
-    await this.#fill();
-  }
-
-  /**
-   * The entry `step` places from the open page, if there is one.
-   * @param {number} step
-   */
-  neighbour(step) {
-    const index = this.#indexOfCurrent();
-    return this.#shown[index < 0 ? 0 : index + step];
-  }
-
-  /**
-   * Highlight the open page, and bring its tags up to date.
-   * @param {PageView} view
-   */
-  follow({ page, marks, approved }) {
-    this.#current = page.id;
-    const entry = this.#entries.find(({ id }) => id === page.id);
-    if (entry) Object.assign(entry, { kinds: [...new Set(marks.map(({ kind }) => kind))], approved });
-    const index = this.#indexOfCurrent();
-    byId("list").querySelector("[aria-current=true]")?.setAttribute("aria-current", "false");
-    if (index >= 0 && index < byId("list").children.length + BATCH) {
-      this.#grow(index + 1);
-      byId("list").children[index].replaceWith(this.#row(entry));
-      byId("list").children[index].scrollIntoView({ block: "nearest" });
-    }
-    this.#count();
-  }
-
-  #indexOfCurrent() {
-    return this.#shown.findIndex(({ id }) => id === this.#current);
-  }
-
-  async #fill() {
-    const load = ++this.#load;
-    const titles = byId("book").value ? [byId("book").value] : this.#books.map(({ title }) => title);
-    const search = byId("search").value;
-    this.#entries = [];
-    this.#shown = [];
-    for (const [index, book] of titles.entries()) {
-      const entries = (await get("pages", { book, search }).catch(showError)) ?? [];
-      if (load !== this.#load) return;
-      this.#entries.push(...entries);
-      this.#progress = index + 1 < titles.length ? `, reading book ${index + 2} of ${titles.length}…` : "";
-      this.#add(entries);
-      if (!this.#current && this.#shown.length) this.#openFirst();
-    }
-  }
-
-  /** @param {string} filter */
-  #choose(filter) {
-    this.#filter = filter;
-    this.#shown = [];
-    this.#current = null;
-    byId("list").replaceChildren();
-    this.#add(this.#entries);
-    if (this.#shown.length) this.#openFirst();
-  }
-
-  #openFirst() {
-    this.#current = this.#shown[0].id;
-    byId("list").firstElementChild.setAttribute("aria-current", "true");
-    this.open(this.#shown[0]);
-  }
-
-  /** @param {Entry[]} entries */
-  #add(entries) {
-    this.#shown.push(...entries.filter(FILTERS[this.#filter]));
-    if (this.#filter === "Doubtful") this.#shown.sort((a, b) => doubt(b) - doubt(a));
-    const rows = /** @type {HTMLCollectionOf<Element & {entry: Entry}>} */ (byId("list").children);
-    const wanted = Math.max(rows.length, BATCH);
-    const firstChanged = [...rows].findIndex((row, index) => row.entry !== this.#shown[index]);
-    while (firstChanged >= 0 && rows.length > firstChanged) rows[firstChanged].remove();
-    this.#grow(wanted);
-    this.#count();
-  }
-
-  /** @param {number} length */
-  #grow(length) {
-    byId("list").append(...this.#shown.slice(byId("list").children.length, length).map((entry) => this.#row(entry)));
-  }
-
-  #count() {
-    Object.entries(FILTERS).forEach(([name, passes], index) => {
-      const button = byId("filters").children[index];
-      const count = this.#entries.filter(passes).length;
-      button.setAttribute("aria-pressed", String(name === this.#filter));
-      button.classList.toggle("none", !count);
-      button.lastChild.textContent = count.toLocaleString("en");
-    });
-    const count = this.#shown.length;
-    byId("count").textContent = `${count.toLocaleString("en")} ${count === 1 ? "page" : "pages"}${this.#progress}`;
-  }
-
-  /** @param {Entry} entry */
-  #row(entry) {
-    const about = html(
-      "div",
-      {},
-      html("strong", {}, entry.book),
-      html("span", {}, pageName(entry), entry.approved && " ✓"),
-      html("small", {}, entry.excerpt),
-      html("div", {}, entry.kinds.map(tag)),
-    );
-    const thumbnail = html("img", { loading: "lazy", decoding: "async", alt: "", src: entry.image });
-    const attributes = { "aria-current": entry.id === this.#current, onclick: () => this.open(entry) };
-    return Object.assign(html("li", attributes, thumbnail, about), { entry });
-  }
+export function drawList() {
+  const { listing, dataset, view } = state;
+  const chosen = address();
+  if (searched !== (chosen.search ?? "")) search.value = searched = chosen.search ?? "";
+  const people = view?.cast.map(({ name }) => [name, nameOf(name, view.document)]) ?? [];
+  render(
+    byId("choices"),
+    chooser(
+      "only",
+      "Book",
+      "All books",
+      dataset.books.map((title) => [title, title]),
+    ),
+    chooser(
+      "captions",
+      "Caption set",
+      "Any set",
+      dataset.sets.map((name) => [name, name]),
+    ),
+    chooser("character", "Character", "Anybody", people),
+  );
+  render(
+    byId("filters"),
+    Object.keys(FILTERS).map((kind) => filter(kind, chosen.filter ?? "")),
+  );
+  if (!listing) return;
+  const place = listing.place === null ? "" : `${(listing.place + 1).toLocaleString("en")} of `;
+  const waiting = listing.waiting ? `, reading ${counted(listing.waiting, "more book")}…` : "";
+  render(byId("count"), `${place}${counted(listing.total, "page")}${waiting}`);
+  byId("list").style.height = `${listing.total * ROW_HEIGHT}px`;
+  followOpenPage();
+  const [first, last] = rowsInSight();
+  const rows = listing.entries.map((entry, index) => ({ entry, number: listing.start + index }));
+  render(byId("list"), rows.filter(({ number }) => first - 1 <= number && number <= last + 1).map(row));
 }
+
+/** @type {(name: string, label: string, any: string, options: string[][]) => import("./dom.js").Description} */
+function chooser(name, label, any, options) {
+  const value = address()[name] ?? "";
+  const labels = new Map([["", any], [value, value || any], ...options].map(([key, text]) => [key, text]));
+  const values = [...new Set(["", ...options.map(([key]) => key), value])];
+  /** @param {Event & {target: HTMLSelectElement}} event */
+  const onchange = ({ target }) => chooseList({ [name]: target.value });
+  const items = values.map((key) => h("option", { key, value: key }, labels.get(key)));
+  return h("select", { key: name, id: name, "aria-label": label, value, onchange }, items);
+}
+
+/** @type {(kind: string, chosen: string) => import("./dom.js").Description} */
+function filter(kind, chosen) {
+  const count = state.listing?.counts[kind] ?? 0;
+  const props = { "data-filter": kind, "aria-pressed": kind === chosen, class: classes({ none: !count }) };
+  return button(
+    [FILTERS[kind], " ", h("b", {}, count.toLocaleString("en"))],
+    () => chooseList({ filter: kind }),
+    props,
+  );
+}
+
+/** @param {{entry: Entry, number: number}} place */
+function row({ entry, number }) {
+  /** @param {MouseEvent} event */
+  function onclick(event) {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    jumpTo(entry);
+  }
+  const link = {
+    href: addressWith({ book: entry.book, id: entry.id }),
+    "aria-current": entry.id === address().id,
+    onclick,
+  };
+  return h(
+    "li",
+    { key: entry.id, "--top": `${number * ROW_HEIGHT}px` },
+    h(
+      "a",
+      link,
+      h("img", { src: picture({ name: entry.image, size: "128" }) ?? "data:,", alt: "" }),
+      h(
+        "div",
+        {},
+        h("strong", {}, marked(entry.book)),
+        h("p", {}, marked(entry.label)),
+        entry.excerpt ? h("small", {}, marked(entry.excerpt)) : h("div", { class: "tags" }, entry.kinds.map(tag)),
+      ),
+    ),
+  );
+}
+
+const rowsInSight = () =>
+  [scroller.scrollTop, scroller.scrollTop + scroller.clientHeight].map((y) => Math.floor(y / ROW_HEIGHT));
+
+/** Scrolls only when the open page or its place is another, so that the list can be read meanwhile. */
+function followOpenPage() {
+  const { place, near } = state.listing;
+  const now = `${place} ${near[0]?.id}`;
+  if (now === followed) return;
+  followed = now;
+  const top = (place ?? 0) * ROW_HEIGHT;
+  scroller.scrollTop = Math.min(top, Math.max(scroller.scrollTop, top + 2 * ROW_HEIGHT - scroller.clientHeight));
+  fetchRowsInSight();
+}
+
+function fetchRowsInSight() {
+  const [{ start, entries, total }, [first, last]] = [state.listing, rowsInSight()];
+  if (first < start || Math.min(last + 1, total) > start + entries.length) scrollList(Math.max(first - SPARE_ROWS, 0));
+}
+
+scroller.addEventListener("scroll", () => {
+  fetchRowsInSight();
+  redraw();
+});
+
+let pause = 0;
+/** @param {Event & {isComposing?: boolean}} event */
+function searchSoon({ isComposing }) {
+  clearTimeout(pause);
+  if (isComposing) return;
+  pause = setTimeout(() => {
+    const replace = Boolean(searched && search.value); // One search is one step back.
+    if (searched === search.value) return;
+    searched = search.value;
+    chooseList({ search: searched }, { replace });
+  }, TYPING_PAUSE_MS);
+}
+search.addEventListener("input", searchSoon);
+search.addEventListener("compositionend", searchSoon);

@@ -1,174 +1,154 @@
-// The table beside the page: a row for each panel and a column for each caption set.
+// The right column: each panel's characters and dialogue, and its caption in each set.
 
-/** @import { Column, Page, PageView, Panel, Texts } from "./types.js" */
-import { byId, castColours, html, tag } from "./dom.js";
+/** @import { Doc, Panel, Part } from "./types.js" */
+/** @import { Child, Description } from "./dom.js" */
+import { remove, select, shift } from "./actions.js";
+import { castSheet } from "./cast.js";
+import { button, byId, classes, h, render } from "./dom.js";
+import { draft } from "./editing.js";
+import { field, focusField, trimmed } from "./fields.js";
+import { loadList, showCast } from "./navigation.js";
+import { called, colourOf, nameOf, STORY } from "./page.js";
+import { at } from "./paths.js";
+import { marked } from "./search.js";
+import { allSets, setShown, shownSets } from "./settings.js";
+import { drawNow, show, state } from "./state.js";
 
-/**
- * @typedef {object} Actions
- * @property {(id: string | null) => void} select
- * @property {(id: string, step: number) => void} shift
- * @property {(id: string) => void} remove
- * @property {() => void} save
- */
+/** @type {(part: Part, key: string) => boolean} */
+const isSelected = (part, key) => state.selected?.part === part && state.selected.key === key;
 
-export const STORY = "";
-
-export class Sheet {
-  /** @type {Cell[]} */
-  #cells = [];
-  #shape = "";
-  /** @type {string | null} */
-  #lastSet = null;
-  /** @type {string | null} */
-  #newestSet = null;
-
-  /** @param {Actions} actions */
-  constructor(actions) {
-    this.actions = actions;
-  }
-
-  /**
-   * @param {PageView} view
-   * @param {string | null} selected
-   */
-  show({ page, columns, marks }, selected) {
-    // Building the table again would take the caret from somebody who is typing.
-    const shape = JSON.stringify([page.id, page.panels, columns.map(({ name, captioner }) => [name, captioner])]);
-    if (shape !== this.#shape) this.#build(page, columns);
-    this.#shape = shape;
-    this.#newestSet = columns.findLast(({ captioner }) => captioner).name;
-    for (const cell of this.#cells) cell.show(columns.find(({ name }) => name === cell.captions));
-    for (const body of byId("sheet").tBodies) body.classList.toggle("selected", body.dataset.panel === selected);
-    const notes = marks.filter(({ kind }) => kind !== "corrected");
-    byId("marks").replaceChildren(
-      ...notes.map(({ kind, captions, note }) => html("li", {}, tag(kind), captions && html("b", {}, `${captions}: `), note)),
-    );
-  }
-
-  /** The cells whose text has not been saved. */
-  get unsaved() {
-    return this.#cells.filter((cell) => cell.unsaved);
-  }
-
-  /**
-   * Put the caret in a panel's caption: in the set last typed in, or else the newest that has the page.
-   * @param {string} key
-   */
-  focus(key) {
-    /** @param {string | null} name */
-    const inSet = (name) => this.#cells.find((cell) => cell.key === key && cell.captions === name);
-    (inSet(this.#lastSet) ?? inSet(this.#newestSet))?.input.focus();
-  }
-
-  reveal() {
-    byId("sheet").querySelector(".selected")?.scrollIntoView({ block: "nearest" });
-  }
-
-  /**
-   * @param {Page} page
-   * @param {Column[]} columns
-   */
-  #build(page, columns) {
-    const kept = this.#cells.filter((cell) => cell.page === page.id);
-    const typing = kept.find(({ input }) => input === document.activeElement);
-    this.#cells = [];
-    /** @type {(key: string, heading: HTMLElement, label: string) => HTMLElement} */
-    const body = (key, heading, label) => {
-      const cells = columns.map(
-        ({ name }) => kept.find((old) => old.key === key && old.captions === name) ?? this.#cell(page.id, key, name),
-      );
-      for (const cell of cells) cell.input.setAttribute("aria-label", `${label}, ${cell.captions}`);
-      this.#cells.push(...cells);
-      const top = html("tr", {}, html("th", { colspan: columns.length }, heading));
-      return html("tbody", { "data-panel": key }, top, html("tr", {}, cells.map(({ element }) => element)));
-    };
-    const names = columns.map(({ name, captioner }) =>
-      html("th", {}, name, captioner !== name && html("small", {}, captioner ?? "not captioned")),
-    );
-    byId("sheet").replaceChildren(
-      html("thead", {}, html("tr", {}, names)),
-      ...page.panels.map((panel, index) => body(panel.id, this.#heading(page, panel, index), `Panel ${index + 1}`)),
-      body(STORY, html("div", {}, html("b", {}, "Story")), "Story"),
-    );
-    typing?.input.focus();
-    if (!kept.length) byId("sheet").parentElement.scrollTop = 0;
-  }
-
-  /**
-   * @param {string} page
-   * @param {string} key
-   * @param {string} captions
-   */
-  #cell(page, key, captions) {
-    const cell = new Cell(page, key, captions);
-    cell.input.addEventListener("focus", () => this.actions.select(key || null));
-    cell.input.addEventListener("input", () => (this.#lastSet = captions));
-    cell.input.addEventListener("blur", () => cell.unsaved && this.actions.save());
-    return cell;
-  }
-
-  /**
-   * @param {Page} page
-   * @param {Panel} panel
-   * @param {number} index
-   */
-  #heading(page, { id, characters, texts }, index) {
-    const colour = castColours(page);
-    /** @param {string} who */
-    const name = (who) => html("span", { class: `name ${colour(who)}` }, who);
-    const speaking = new Set((texts ?? []).flatMap((text) => text.speakers ?? []));
-    const silent = [...new Set((characters ?? []).map((character) => character.name))].filter((who) => !speaking.has(who));
-    const lines = (texts ?? []).map(({ text, speakers }) => html("span", {}, (speakers ?? []).map(name), html("q", {}, text)));
-    /** @type {(sign: string, label: string, onclick: () => void) => HTMLElement} */
-    const button = (sign, label, onclick) => html("button", { title: label, "aria-label": label, tabindex: -1, onclick }, sign);
-    return html(
-      "div",
-      { onpointerdown: () => this.actions.select(id) },
-      html("span", { class: "number" }, String(index + 1)),
-      html("span", { class: "dialogue" }, lines, silent.length && html("span", { class: "silent" }, "silent: ", silent.map(name))),
-      button("↑", `Read panel ${index + 1} earlier`, () => this.actions.shift(id, -1)),
-      button("↓", `Read panel ${index + 1} later`, () => this.actions.shift(id, 1)),
-      button("×", `Delete panel ${index + 1}`, () => this.actions.remove(id)),
-    );
-  }
+/** @type {(document: Doc, panels: Panel[]) => void} */
+export function drawSheet(document, panels) {
+  const sets = shownSets();
+  render(
+    byId("sets"),
+    button("Captions", () => show({ faces: null }), { role: "tab", "aria-selected": !state.faces }),
+    button("Cast", showCast, { role: "tab", "aria-selected": Boolean(state.faces) }),
+    !state.faces && [h("small", {}, "Show"), ...allSets().map((name) => setSwitch(name, sets.includes(name)))],
+  );
+  byId("sheet").style.setProperty("--sets", String(sets.length));
+  if (state.faces) return render(byId("sheet"), castSheet(document));
+  const story = h("div", { class: "head" }, h("b", {}, "Story"));
+  render(
+    byId("sheet"),
+    h("div", { class: "cells titles" }, sets.map(title)),
+    panels.map((panel, index) => section(panel, index + 1, document)),
+    h(
+      "section",
+      { key: "story" },
+      story,
+      h(
+        "div",
+        { class: "cells" },
+        sets.map((name) => cell(name, STORY, document)),
+      ),
+    ),
+  );
 }
 
-class Cell {
-  input = html("textarea", { rows: 2, placeholder: "No caption" });
-  #original = html("small");
-  element = html("td", {}, this.input, this.#original);
-  saved = "";
+/** @type {(name: string, isShown: boolean) => Description} */
+function setSwitch(name, isShown) {
+  const toggle = () => {
+    setShown("sets", name, !isShown);
+    loadList();
+  };
+  return button(name, toggle, { key: name, class: "pill", "aria-pressed": isShown, repeats: true });
+}
 
-  /**
-   * @param {string} page
-   * @param {string} key
-   * @param {string} captions
-   */
-  constructor(page, key, captions) {
-    this.page = page;
-    this.key = key;
-    this.captions = captions;
-    this.input.addEventListener("keydown", (event) => {
-      if (event.isComposing || event.shiftKey || !["Enter", "Escape"].includes(event.key)) return;
-      event.preventDefault();
-      if (event.key === "Escape") this.input.value = this.saved;
-      this.input.blur();
+/** @param {string} name */
+function title(name) {
+  const { captioner, covered } = state.view.columns[name];
+  const isDefault = name === state.dataset.default;
+  return h(
+    "div",
+    { key: name },
+    h("b", {}, name, " "),
+    isDefault && h("span", { class: "tag default", title: "The set that load_dataset gives" }, "default"),
+    h("small", {}, covered ? captioner !== name && captioner : "lacks this page"),
+  );
+}
+
+/** @type {(panel: Panel, number: number, document: Doc) => Description} */
+function section({ id, texts, characters }, number, document) {
+  const panel = { part: /** @type {const} */ ("panels"), key: id };
+  /** @type {(part: Part, key: string, label: Child[], props: object) => Description} */
+  const selector = (part, key, label, props) =>
+    button(label, () => select(part, key), { key: `${part} ${key}`, "aria-pressed": isSelected(part, key), ...props });
+  /** @param {string} name */
+  const chip = (name) => h("span", { class: "name", title: name, "--colour": colourOf(name) }, nameOf(name, document));
+  const line = (/** @type {string} */ key) => {
+    const { text, speakers = [] } = document.texts[key];
+    return selector("texts", key, [...speakers.map(chip), h("span", { lang: "ja" }, marked(text || "(no words)"))], {
+      class: "line",
     });
-  }
+  };
+  return h(
+    "section",
+    { key: `${state.view.id} ${id}`, class: classes({ selected: isSelected("panels", id) }) },
+    h(
+      "div",
+      { class: "head" },
+      selector("panels", id, [String(number)], { class: "number", "aria-label": `Panel ${number}` }),
+      h(
+        "div",
+        {},
+        characters.map((key) =>
+          selector("characters", key, [chip(document.characters[key].name)], { class: "figure" }),
+        ),
+      ),
+      button("↑", () => shift(panel, -1), { title: `Read panel ${number} earlier` }),
+      button("↓", () => shift(panel, 1), { title: `Read panel ${number} later` }),
+      button("×", () => remove(panel), { title: `Delete panel ${number}` }),
+    ),
+    h("div", { class: "dialogue" }, texts.map(line)),
+    h(
+      "div",
+      { class: "cells" },
+      shownSets().map((name) => cell(name, id, document)),
+    ),
+  );
+}
 
-  get unsaved() {
-    return this.input.value !== this.saved;
+/** @type {(name: string, key: string, document: Doc) => Description} */
+function cell(name, key, document) {
+  const [path, column] = [["captions", name, key], state.view.columns[name]];
+  const [written, edited, match] = [at(column.written, [key]) ?? "", at(document, path), at(column.matches, [key])];
+  const what = key === STORY ? "the story" : `the caption of ${called({ part: "panels", key }, document)}`;
+  /** @param {string} typed */
+  function write(typed) {
+    const text = trimmed(typed) === written ? "" : trimmed(typed);
+    draft(
+      `${text ? "Edited" : "Reset"} ${what} in ${name}`,
+      [[path, text || null]],
+      key === STORY ? undefined : ["panels", key],
+    );
   }
+  const onfocus = () => (key === STORY ? show({ selected: null }) : select("panels", key));
+  const isScored = match !== null && edited === at(state.view.document, path);
+  return h(
+    "div",
+    { key: name, class: classes({ edited }) },
+    field(`${name} ${key}`, edited ?? written, write, {
+      "aria-label": `${name}: ${what}`,
+      placeholder: written || "No text",
+      onfocus,
+    }),
+    isScored &&
+      h("small", { class: "match", title: "How well the caption fits the picture" }, `match ${match.toFixed(2)}`),
+    edited && written && h("small", { class: "written", title: written }, `Was: ${written}`),
+  );
+}
 
-  /** @param {Column} column */
-  show({ written, edited }) {
-    /** @param {Texts} texts */
-    const own = (texts) => (Object.hasOwn(texts, this.key) ? texts[this.key] : null);
-    if (!this.unsaved) {
-      this.input.value = own(edited) ?? own(written) ?? "";
-      this.saved = this.input.value; // Read back, since a text area changes line endings.
-    }
-    this.element.classList.toggle("edited", own(edited) !== null);
-    this.#original.textContent = own(edited) !== null && own(written) ? `Was: ${own(written)}` : "";
-  }
+/** @param {string} key A panel's id, or STORY. It is edited in the default set. */
+export function editCaption(key) {
+  const name = state.dataset.default;
+  if (!shownSets().includes(name)) setShown("sets", name, true);
+  show({ faces: null });
+  focusField(`${name} ${key}`);
+}
+
+export function revealSelected() {
+  drawNow();
+  const chosen = byId("sheet").querySelector("section.selected, section [aria-pressed=true]");
+  chosen?.scrollIntoView({ block: "nearest" });
 }

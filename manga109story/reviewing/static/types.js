@@ -1,44 +1,35 @@
-// The JSON that the server sends and takes, for the type checker. The browser never loads this file.
+// The shapes of what the server sends, and of an edit. This file is never loaded.
 
 /**
- * As in schema.py, with the fields that the page uses.
- * @typedef {number[]} Box xmin, ymin, xmax and ymax.
- * @typedef {{box: Box, text: string, speakers: string[] | null}} Text
- * @typedef {{name: string, box: Box | null, face: Box | null}} Character
- * @typedef {{id: string, box: Box, characters?: Character[] | null, texts?: Text[] | null}} Panel
+ * @typedef {number[]} Box Left, top, right and bottom, in the page's pixels.
+ * @typedef {"panels" | "texts" | "characters" | "bubbles"} Part
+ * @typedef {{box?: Box, face?: Box, text?: string, speakers?: string[], id?: string, name?: string, form?: string}} Item
+ * @typedef {Record<Part, Record<string, Item>> & {order?: string[], text_order?: string[], flags?: string[]}} Parts
+ * @typedef {Parts & {captions: Record<string, Record<string, string>>, excluded: boolean, checked?: string[],
+ *   cast: Record<string, {english: string, look?: string}>, versions: Record<string, string>}} Doc See document.py.
+ * @typedef {{id: string, polygon?: number[][], texts: string[], characters: string[]}} Panel
+ * @typedef {{captioner: string | null, written: Record<string, string>, flags: string[], covered: boolean,
+ *   matches: Record<string, number | null>}} Column
+ * @typedef {{kind: string, note: string, captions: string | null, settled: boolean}} Mark
+ * @typedef {{key: string, id: string, name: string}} Member
+ * @typedef {{id: string, book: string, label: string, image: string, bubble_mask: string, width: number, height: number,
+ *   direction: string, document: Doc, built: Parts, panels: Panel[], columns: Record<string, Column>, marks: Mark[],
+ *   cast: Member[]}} View
+ * @typedef {{part: Part, key: string, field: "box" | "face"}} Selection
  *
- * @typedef {object} Page
- * @property {string} id
- * @property {string} book
- * @property {string} file
- * @property {"right" | "left" | "whole" | "slice"} side
- * @property {number} offset_y
- * @property {string} image
- * @property {string} bubble_mask
- * @property {number} width
- * @property {number} height
- * @property {"rtl" | "ltr"} direction
- * @property {Panel[]} panels
- * @property {{panels: string, order: string}} origins
- */
-
-/**
- * As in page_view.py and api.py.
- * @typedef {"failed" | "flagged" | "stale" | "order" | "checks" | "corrected" | "excluded"} MarkKind
- * @typedef {{kind: MarkKind, note: string, captions: string | null}} Mark
- * @typedef {{name: string, captioner: string | null, written: Texts, edited: Texts}} Column
- * @typedef {Record<string, string>} Texts By panel id, or STORY.
- * @typedef {{page: Page, columns: Column[], marks: Mark[], approved: boolean, undoable: number, version: string}} PageView
- * @typedef {Pick<Page, "id" | "book" | "file" | "side" | "offset_y" | "image"> & {kinds: MarkKind[], approved: boolean, excerpt: string}} Entry
- * @typedef {{books: {title: string, pages: number}[], pages: Entry[], page: PageView, published: true}} Replies
- */
-
-/**
- * As in workspace/corrections.py.
- * @typedef {{kind: "layout", ordered: boolean, panels: {id: string, box: Box}[]}
- *   | {kind: "edit", captions: string, panel: string | null, text: string}
- *   | {kind: "exclusion", excluded: boolean}
- *   | {kind: "approval" | "undo"}} Change
+ * @typedef {{path: string[], base: any, value: any}} Step
+ * @typedef {{refusal?: string, theirs?: any[], gone?: boolean}} Problem Why an edit was not stored.
+ * @typedef {{id: string, book: string, page: string, image: string, label: string, said: string, steps: Step[],
+ *   needs?: string[], needed?: Item, problem?: Problem}} Edit `said` tells what it does, and `needed` was at `needs`.
+ *
+ * @typedef {{book: string, id: string, rank?: number}} Place
+ * @typedef {Place & {label: string, image: string, kinds: string[], excerpt: string}} Entry
+ * @typedef {{total: number, counts: Record<string, number>, place: number | null, start: number, entries: Entry[],
+ *   top: Place[], near: Place[], terms: string[], waiting: number, outdated: boolean, errors: string[]}} Listing
+ * @typedef {{version: string, books: string[], sets: string[], default: string, publishing: boolean,
+ *   failure: string | null}} Dataset
+ * @typedef {Record<string, {image: string, box: Box}[]>} Faces
+ * @typedef {{state: Dataset, list: Listing, page: View, faces: Faces}} Replies
  */
 
 export {};

@@ -31,7 +31,7 @@ from reference_model.encoders import Encoders
 from reference_model.hub import fetch
 from reference_model.model import Transformer
 from reference_model.processes import default_device
-from reference_model.runs import CAST, MODEL, Header, named, read_header
+from reference_model.runs import CAST, EXAMPLE, MODEL, Header, named, read_header
 from reference_model.sampling import Request, draw_canvases
 
 
@@ -46,9 +46,13 @@ class MangaDiffusion:
 
     @cached_property
     def cast(self) -> list[Figure]:
-        """The characters that it draws when it is given no figures: those of a cast.yaml beside its file."""
-        path = self.file.with_name(CAST) if self.file and self.config.references else None
-        members = read_cast(path) if path and path.exists() else []
+        """The characters that it draws when it is given no figures: those of a cast.yaml beside its file.
+
+        A run that never trained without pictures cannot do without, so it falls back on the example's.
+        """
+        paths = [self.file.with_name(CAST)] if self.file and self.config.references else []
+        paths += [EXAMPLE / CAST] if self.config.references == 1 else []
+        members = next((read_cast(path) for path in paths if path.exists()), [])
         return [Figure(each.name, WHOLE_PAGE, each.look, each.image()) for each in members]
 
     @property

@@ -48,7 +48,7 @@ def test_figures_are_shown_on_the_presets_share_of_pages_and_never_without_capti
 def test_pictures_and_boxes_steer_drawing_and_redrawing(preset, shards, tmp_path):
     train(preset, shards=shards, run=tmp_path, steps=6, learning_rate=0.02, **QUICK)
     pipeline = MangaDiffusion.from_pretrained(tmp_path)
-    asked = [None, [[], []], [[figure("red")], []], [[figure("blue")], []], [[figure("red", LAYOUT[0])], []]]
+    asked = [[None, None], [[], []], [[figure("red")], []], [[figure("blue")], []], [[figure("red", LAYOUT[0])], []]]
     drawings = [pipeline.draw(SCRIPTS, layout=LAYOUT, figures=figures) for figures in asked]
     assert len({drawing.page.tobytes() for drawing in drawings}) == len(asked)
     red, blue = drawings[2:4]

@@ -60,8 +60,9 @@ def people_in(workspace: Workspace, book: Book, records: Iterable[Page] | None =
     records, stored = list(workspace.records(book) if records is None else records), history.stored(workspace, book)
     built = characters(records)
     corrected = (contents.corrected(each, each, history.history(each, stored)) for each in records if each.id in stored)
-    names = {name for _, name in built}
-    return [*built, *(who for who in characters(corrected) if who not in built and (who[0] or who[1] not in names))]
+    people = list(dict.fromkeys([*built, *characters(corrected)]))
+    drawn = {name: (id, name) for id, name in people if id}  # One who only spoke may have been drawn since.
+    return list(dict.fromkeys(who if who[0] else drawn.get(who[1], who) for who in people))
 
 
 def of(workspace: Workspace, book: Book, pages: Iterable[Page] | None = None) -> Cast:

@@ -70,8 +70,8 @@ def _boxes(change: Change) -> list[Box]:
 
 def _check_boxes(page: Page, boxes: Iterable[Box]) -> None:
     """A box that the page already has may stay, since a source's own can be empty or reach past the edge."""
-    figures = page.contents()[1] or []
-    had = {*(each.box for each in (*page.panels, *page.texts, *page.bubbles, *figures)), *(f.face for f in figures)}
+    had = {box for each in page.contents()[1] or [] for box in (each.box, each.face)}
+    had |= {each.box for part in (page.panels, page.texts, page.bubbles) for each in part}
     for box in boxes:
         if box not in had and (not area(box) or clip(box, (0, 0, page.width, page.height)) != box):
             raise UsageError(f"The box {list(box)} is empty or leaves the {page.width}×{page.height} page.")

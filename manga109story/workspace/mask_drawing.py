@@ -45,7 +45,8 @@ def _filled(shape: Shape, box: Box) -> np.ndarray:
 
 def pixels_of(mask: np.ndarray, boxes: Mapping[str, Box]) -> dict[str, str]:
     """`Shape.pixels` for each bubble. Where two touch inside both their boxes, a pixel goes to the nearer."""
-    boxes = {key: box for key, given in boxes.items() if area(box := clip(given, (0, 0, *mask.shape[::-1])))}
+    page = 0, 0, mask.shape[1], mask.shape[0]
+    boxes = {key: box for key, given in boxes.items() if area(box := clip(given, page))}
     owner, nearest = np.full(mask.shape, -1, np.int16), np.full(mask.shape, np.inf, np.float32)
     for number, box in enumerate(boxes.values()):
         window, distance = _window(box), _off_centre(box)

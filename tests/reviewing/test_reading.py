@@ -24,7 +24,8 @@ def test_the_page_zooms_pans_and_keeps_numbers_off_the_lettering_and_colours_apa
     tab.mouse.move(*start)
     tab.mouse.wheel(0, -300)
     expect(tab.locator("#viewer")).not_to_have_attribute("viewBox", "0 0 600 800")
-    tab.drag((300, 400), (350, 400))
+    tab.click_at(300, 350)
+    tab.drag((300, 350), (350, 350))
     assert tab.on_screen(300, 400)[0] > start[0] + 50
     tab.keys("j")
     tab.shows("h2[title]", "2.jpg")

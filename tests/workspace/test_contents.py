@@ -165,3 +165,13 @@ def test_one_typed_name_for_two_characters_is_refused_and_leaves_the_cast_whole(
     with pytest.raises(Manga109StoryError, match="both"):
         cast.correct(space, book, ("Bea", "Bea"), english="kim")
     assert [member.english for member in cast.of(space, book)] == ["Kim", "Bea"]
+
+
+def test_a_speaker_who_is_then_drawn_stays_one_member_of_the_cast(here):
+    page = made_up.page("A-1", ["Hello"])
+    speaking = page.panels[0].model_copy(update={"texts": [page.texts[0].model_copy(update={"speakers": ["Ann"]})]})
+    space = made_up.built("manga109story-data", [page.model_copy(update={"panels": [speaking]})])
+    cast.correct(space, book := space.books()[0], ("", "Ann"), english="Kim")
+    corrections.add(space, built()[0], Characters(characters={"a": Figure(id="a", name="Ann", box=(0, 0, 5, 5))}))
+    assert [(member.id, member.english) for member in cast.of(space, book)] == [("a", "Kim")]
+    assert built()[0].panels[0].characters[0].english == "Kim"

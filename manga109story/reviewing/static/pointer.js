@@ -56,7 +56,8 @@ function dragFrom(event) {
   if (event.button === 0) {
     if (tool && tool !== "order") return (to) => show({ sketch: between(from, to, view) });
     if (handle) return ([x, y]) => place(selected, resized(box, handle, x - from[0], y - from[1], view), "Resized");
-    if (box && holds(box, from))
+    // A panel may fill a zoomed view, and leave nothing else to pan by.
+    if (box && holds(box, from) && !(state.camera && selected.part === "panels"))
       return ([x, y]) => place(selected, moved(box, x - from[0], y - from[1], view), "Moved");
   }
   return ([x, y]) => pan(from[0] - x, from[1] - y);

@@ -47,7 +47,13 @@ export function drawViewer(document, panels) {
     viewer,
     h("image", { href: picture({ name: image }), width, height }),
     Object.entries(layers).map(([name, shapes]) => isShown(name) && h("g", { key: name, class: name }, shapes())),
-    selected && h("g", { key: "selected" }, rect(selected, { class: "selected" }), handles(selected)),
+    selected &&
+      h(
+        "g",
+        { key: "selected" },
+        rect(selected, { class: "selected", "data-part": state.selected.part }),
+        handles(selected),
+      ),
     state.sketch && rect(state.sketch, { class: "sketch" }),
   );
   drawLegend(document);

@@ -86,8 +86,7 @@ class Plan:
     def options(self, title: str, before: BookChoices | None) -> Options:
         """A book's options are its own, or else those of its source's other books, unless the command changes them."""
         source = self.source_of[slug(title)]
-        beside = {book.options for book in self.remembered.books.values() if book.source == source}
-        options = before.options if before else beside.pop() if len(beside) == 1 else Options()
+        options = before.options if before else self._shared_options(source)
         changes: dict[str, Any] = {}
         if self.asked.left_to_right is not None:
             changes["direction"] = "ltr" if self.asked.left_to_right else "rtl"
@@ -96,6 +95,10 @@ class Plan:
         if self.asked.ocr is not None:
             changes["ocr"] = self.asked.ocr
         return options.model_copy(update=changes) if source in self._named or not self._named else options
+
+    def _shared_options(self, source: str) -> Options:
+        found = {book.options for book in self.remembered.books.values() if book.source == source}
+        return found.pop() if len(found) == 1 else Options()
 
     def _still_there(self, stored: str, advice: str) -> Path | str:
         path = real_path(self.root, stored)

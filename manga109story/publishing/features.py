@@ -117,7 +117,11 @@ def arrow_type(feature: dict[str, Any]) -> "pa.DataType":
 
 
 def arrow_schema(extra: Sequence[ExtraField] = ()) -> "pa.Schema":
+    return schema_of(features(extra))
+
+
+def schema_of(described: dict[str, Any]) -> "pa.Schema":
+    """The Arrow schema from which `datasets` reads these features."""
     import pyarrow as pa
 
-    described = features(extra)
     return pa.schema(arrow_type(described), metadata={"huggingface": json.dumps({"info": {"features": described}})})

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from manga109story.geometry import Box, area, clip, clip_polygon, corners, polygon_area, shift
 from manga109story.publishing import crop_files, tables
 from manga109story.publishing.crop import Crop, Lettering, clamp, outline, panel_id, with_neighbours
-from manga109story.publishing.features import arrow_type
+from manga109story.publishing.features import schema_of
 from manga109story.schema import Page
 from manga109story.storage import files
 from manga109story.storage.code import code_digest
@@ -169,8 +169,7 @@ def table(workspace: Workspace, book: Book, captions: str, unit: str, blank_bubb
     if not files.has_content(path):
         content = tables.read(pages)
         features_of, rows_of = UNITS[unit]
-        features = features_of(json.loads(content.schema.metadata[b"huggingface"])["info"]["features"])
-        schema = pa.schema(arrow_type(features), metadata={"huggingface": json.dumps({"info": {"features": features}})})
+        schema = schema_of(features_of(json.loads(content.schema.metadata[b"huggingface"])["info"]["features"]))
         if not (rows := list(rows_of(Source(workspace, book, content.to_pylist(), blank_bubbles)))):
             return None
         with files.atomic(path) as partial, partial.open("wb") as file:

@@ -59,15 +59,19 @@ def example(sample: dict[str, Any], config: Config, references: References | Non
     encoded = safetensors.torch.load(sample["safetensors"]) if "safetensors" in sample else None
     image = image if encoded else resized(image, config)
     conditions = {name: [kind.read(page, panel) for panel in page.panels] for name, kind in chosen(config).items()}
-    figures = references and [each and [fitted(who, config) for who in each] for each in references.figures(page)]
+    figures = fitted(references.figures(page), config) if references else None
     scripts, boxes = scripts_for(page, config), boxes_for(page, config)
     return Example(page.id, image, scripts, boxes, bubbles, encoded, conditions, figures)
 
 
-def fitted(figure: Figure, config: Config) -> Figure:
-    """With its picture at the size of its box, so that no step resizes it again."""
-    left, top, right, bottom = to_box(figure.box, config.size)
-    return replace(figure, picture=figure.picture and figure.picture.resize((right - left, bottom - top)))
+def fitted(figures: Figures, config: Config) -> Figures:
+    """With each picture at the size of its box, so that no step resizes it again."""
+
+    def fit(figure: Figure) -> Figure:
+        left, top, right, bottom = to_box(figure.box, config.size)
+        return replace(figure, picture=figure.picture and figure.picture.resize((right - left, bottom - top)))
+
+    return [panel and list(map(fit, panel)) for panel in figures]
 
 
 def resized(page: Image.Image, config: Config) -> Image.Image:

@@ -63,8 +63,10 @@ def prepared(panels: Panels, config: Config, device: torch.device, compiled: boo
     figures = panels.figures
     if config.references and figures is None:
         figures = figure_canvases([None] * len(captions), config.size)
-    captions, inside, visible, *rest = moved((captions, panels.inside, panels.visible, figures, tokens), device)
-    return Panels(panels.counts, captions, inside, visible, panels.conditions, *rest)
+    captions, inside, visible, figures, tokens = moved(
+        (captions, panels.inside, panels.visible, figures, tokens), device
+    )
+    return Panels(panels.counts, captions, inside, visible, panels.conditions, figures, tokens)
 
 
 def tokens_of(panels: Panels, config: Config, pack: bool, compiled: bool) -> Tokens:

@@ -51,6 +51,7 @@ def main(shards: Path, folder: Path, /, large: bool = False, python: bool = Fals
         model("train, to step 0", "layout", run="run", steps=0, **settings)
     else:
         model("train, 100 steps", "tiny-layout", shards=source, run="run", steps=100)
+        model("generate example", "example", story=STORY, out="example.png")
     model("generate, one page", "run", story=STORY, out="page.png")
     model("redraw", "run", "page.png", panel=2, out="page.png")
     if not large:
@@ -58,6 +59,8 @@ def main(shards: Path, folder: Path, /, large: bool = False, python: bool = Fals
     time_python("MangaDiffusion", "-c", IN_MEMORY.format(story=STORY), say=True)
     model("evaluate --run", run="run", shards=source, out="scores")
     model("evaluate --images", images="scores/pages", shards=source, out="again")
+    model("evaluate --run, resumed when done", run="run", shards=source, out="scores")
+    model("table", "scores", "again", out="table.md")
 
 
 if __name__ == "__main__":

@@ -32,7 +32,8 @@ STATED = {
     "captions to import": "captioning.importing:MOST_BYTES captioning.importing:MOST_LINES "
     "captioning.importing:LONGEST_LINE",
     "a text typed in `review`": "workspace.changes:MAX_TEXT",
-    "a pack": "sharing.pack_format:MAX_BYTES sharing.pack_format:MAX_LINES sharing.pack_format:MAX_LINE_BYTES",
+    "a pack": "sharing.pack_format:MAX_BYTES sharing.pack_format:MAX_LINES sharing.pack_format:MAX_LINE_BYTES "
+    "sharing.pack_format:MAX_KEYS",
     "a manifest of shards": "shard_format:MAX_MANIFEST_BYTES",
     "a page or an index in a shard": "shard_format:MAX_SPAN_BYTES",
     "a story or scripts": "stories.inputs:LONGEST_TEXT",
@@ -86,7 +87,7 @@ COSTLY = {  # The reader, the content and what must come of it.
     "import-long": (IMPORT, "😀" + "a" * 1_000_000 + '\n{"id"', "line 1: it has over 200,000 characters"),
     "pack-lines": (UNPACK, PACK + "\n" * 5_000_000, "over 500,000 lines"),
     "pack-list": (UNPACK, PACK + PAGE + '"cast": [' + "{}," * 330_000 + "{}]}", "cast.0.id"),
-    "pack-keys": (UNPACK, PACK + PAGE + f'"page_fields": {json.dumps(dict.fromkeys(range(80_000), ""))}}}', "fields.0"),
+    "pack-keys": (UNPACK, PACK + PAGE + f'"page_fields": {json.dumps(dict.fromkeys(range(80_000), ""))}}}', "keys"),
     "story-cast-nested": (STORY_CAST, "[" * 190_000, "refused"),
     "story-cast-laughs": (STORY_CAST, f"Ruby:\n{LAUGHS}", "refused"),
     "story-cast-repeated": (STORY_CAST, f"[&a {{{','.join(f'n{n}' for n in range(14_000))}}}{',*a' * 33_000}]", "300"),

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, FiniteFloat, NonNegativeInt, ValidationEr
 from manga109story.building.marks import annotations_of
 from manga109story.errors import Manga109StoryError, check_format, first_fault
 from manga109story.llm.chat import TokenCount
-from manga109story.schema import Flag, Keyed, Listed, Page, Record, Versioned
+from manga109story.schema import Flag, Listed, Page, Record, Versioned
 from manga109story.sharing.references import Parts
 from manga109story.storage import files
 from manga109story.workspace.extra_fields import Value, Values
@@ -23,6 +23,7 @@ FORMAT = 2  # Format 1 had no cast, names or extra fields.
 MAX_BYTES = 512 << 20  # A pack of all of Manga109 takes about 35 MB.
 MAX_LINE_BYTES = 1 << 20  # A page takes about 2 kB.
 MAX_LINES = 500_000  # Manga109 has 21,000 pages.
+MAX_KEYS = 20_000  # In one line, where a page has about 30. Each that is wrong takes 10 kB to report.
 CARRIED = {"page", "view", "captioner", "flags", "input_tokens", "output_tokens"}  # As they are in a `Caption`.
 
 Label = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f-\x9f]{1,300}$")]
@@ -47,7 +48,7 @@ class PackedText(Record):
     text: Parts
 
 
-PackedValues = Keyed[Label, PackedText | Listed[PackedText] | bool | int | FiniteFloat | None]
+PackedValues = dict[Label, PackedText | Listed[PackedText] | bool | int | FiniteFloat | None]
 
 
 class PackedCharacter(Record):
@@ -70,14 +71,14 @@ class PackedPage(Record):
     """The fingerprint, `masked` by that picture."""
     view: Label
     captioner: Label
-    panels: Keyed[Label, Parts]
+    panels: dict[Label, Parts]
     story: Parts
     flags: Listed[Flag] | None = None
     input_tokens: TokenCount | None = None
     output_tokens: TokenCount | None = None
-    panel_fields: Keyed[Label, PackedValues] = {}
+    panel_fields: dict[Label, PackedValues] = {}
     page_fields: PackedValues = {}
-    names: Keyed[str, Parts] = {}
+    names: dict[str, Parts] = {}
     cast: Listed[PackedCharacter] = []
     """The characters who are on no earlier page of the pack."""
 
@@ -161,6 +162,8 @@ def _lines(file: IO[bytes], origin: str) -> Iterator[tuple[str, bytes]]:
     for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
         if len(line) > MAX_LINE_BYTES:
             raise _damaged(origin, f"line {number} is over {MAX_LINE_BYTES >> 20} MB")
+        if line.count(b":") > MAX_KEYS:
+            raise _damaged(origin, f"line {number} has over {MAX_KEYS:,} keys")
         if number > MAX_LINES:
             raise _damaged(origin, f"it has over {MAX_LINES:,} lines")
         if line.strip():

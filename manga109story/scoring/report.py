@@ -99,7 +99,9 @@ class Evaluation(BaseModel):
         files.write(self.folder / ".gitignore", MARK)
         results, content = self.folder / "results.json", self.model_dump_json(indent=2).encode()
         if files.has_content(results) and (before := results.read_bytes()) != content:
-            files.write(self.folder / "earlier" / f"results-{files.digest(before)[:12]}.json", before)
+            # Moved, so that after a kill it does not pass for the result of the new pages.
+            (self.folder / "earlier").mkdir(exist_ok=True)
+            results.replace(self.folder / "earlier" / f"results-{files.digest(before)[:12]}.json")
         for earlier in self.folder.glob(PAGES):
             earlier.unlink()
         for name, page in zip(ids, made, strict=True):

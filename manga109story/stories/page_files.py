@@ -5,6 +5,7 @@ import io
 import re
 import zipfile
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import count, takewhile
 from pathlib import Path
@@ -186,11 +187,19 @@ def _was_bound(book: Path) -> bool:
 
 
 def save_page(page: Path, record: PageRecord, picture: Image.Image, clean: Image.Image) -> None:
-    """The record goes first, so that even after a crash each picture is listed in one."""
-    files.write(page.with_suffix(".json"), record.model_dump_json(indent=2))
-    save_png(page, picture)
-    if record.lettered:
-        save_png(sibling(page, "clean"), clean)
+    """All are written before any is renamed, so a full disk leaves the earlier page whole.
+
+    The record is renamed before a new picture, so that even after a kill each is listed in one. Otherwise it is last,
+    so that a killed `redraw` takes the same seed again.
+    """
+    pictures = {page: picture} | ({sibling(page, "clean"): clean} if record.lettered else {})
+    described = page.with_suffix(".json")
+    order = [*pictures, described] if all(map(files.has_content, pictures)) else [described, *pictures]
+    with ExitStack() as stack:
+        partials = {path: stack.enter_context(files.atomic(path)) for path in reversed(order)}
+        partials[described].write_bytes(record.model_dump_json(indent=2).encode())
+        for path, each in pictures.items():
+            each.save(partials[path], "PNG")
 
 
 def save_png(path: Path, picture: Image.Image) -> None:

@@ -88,7 +88,7 @@ def read(path: Path) -> tuple[list[Member], tuple[str, ...]]:
     import yaml
 
     try:
-        text = files.read_typed(path, LONGEST)
+        text = files.read_typed(path, LONGEST).replace("\N{NO-BREAK SPACE}", " ")
     except Manga109StoryError as error:  # Not a fault of the command's arguments.
         raise Manga109StoryError(str(error)) from None
     try:

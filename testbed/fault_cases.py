@@ -88,6 +88,10 @@ def contents(pattern: str) -> Parts:
     return {str(path): files.sha256(path) for path in Path(OUT).glob(pattern)}
 
 
+def evaluation() -> Parts:
+    return {"figures": Path(OUT, "results.json").read_text("utf-8"), **contents("pages/*.png")}
+
+
 def _export(format: str, read: Callable[[], Parts], earlier: str, **more: bool) -> dict[str, Case]:
     """Into a new folder, and over an earlier export with other options."""
     start = f"manga109story export {OUT} --format"
@@ -99,6 +103,11 @@ def _export(format: str, read: Callable[[], Parts], earlier: str, **more: bool) 
 
 _BUILT, _EXPORTED = partial(dataset, name="annotations"), partial(dataset, OUT)
 _SHARDS = f"manga109story shards {OUT}"
+_GENERATE = "mangadiffusion generate inputs/run --scripts inputs/scripts.txt --out"
+_EVALUATE = (
+    "mangadiffusion evaluate --shards inputs/shards --run inputs/run --inception none --clip . --dino . --siglip ."
+)
+_PAGES = partial(contents, "**/[!.]*.*")
 CASES = {
     "build-add": Case("manga109story build --add inputs/shelf --no-ocr", _BUILT),
     "build-fewer": Case("manga109story build inputs/shelf/zipped.cbz --no-ocr", _BUILT),
@@ -119,6 +128,21 @@ CASES = {
     "shards-again": Case(f"{_SHARDS} --remove-earlier", shards, (f"{_SHARDS} --captions annotations",)),
     "pack": Case(f"manga109story pack paid {OUT}/paid.pack", partial(contents, "*.pack")),
     "unpack": Case("manga109story unpack inputs/paid.pack --name copy", partial(stored_rows, "copy"), in_parts=True),
+    "generate": Case(f"{_GENERATE} {OUT}/story.cbz", _PAGES, in_parts=True),
+    "generate-again": Case(f"{_GENERATE} {OUT}/a.png", _PAGES, (f"{_GENERATE} {OUT}/a.png --seed 1",), in_parts=True),
+    "redraw": Case(
+        f"mangadiffusion redraw inputs/run {OUT}/a.png --panel 2 --seed 7 --out {OUT}/a.png",
+        _PAGES,
+        (f"{_GENERATE} {OUT}/a.png",),
+        in_parts=True,
+    ),
+    "evaluate": Case(f"{_EVALUATE} --out {OUT}", evaluation),
+    "evaluate-again": Case(
+        f"{_EVALUATE} --out {OUT}", evaluation, (f"{_EVALUATE} --out {OUT} --seed 1",), may_close=True
+    ),
+    "table": Case(
+        f"mangadiffusion table scored --out {OUT}/a.csv", _PAGES, (f"{_EVALUATE} --out scored",), in_parts=True
+    ),
 }
 
 
@@ -128,6 +152,10 @@ def import_ahead(names: list[str]) -> None:
     for name in names:
         program, command = CASES[name].command.split()[:2]
         import_module(COMMANDS[program][command].module)
+    if _needs_run(names):
+        for module in "commands.run_generator", "commands.train":
+            import_module(f"reference_model.{module}")
+        import_module("transformers.models.t5.modeling_t5")
     if "check" in names:
         import_module("manga109story.checking.network")
         import_module("transformers.models.siglip.modeling_siglip")
@@ -137,7 +165,9 @@ def prepare(inputs: Path, names: list[str]) -> None:
     """Make the current folder a project with captions, a correction and an edited cast. Its inputs lie elsewhere."""
     inputs.mkdir()
     Path("inputs").symlink_to(inputs)
-    manga109story.example(inputs / "books", books=2, spreads=1)
+    manga109story.example(
+        inputs / "books", books=2, spreads=2 if _needs_run(names) else 1
+    )  # The first is one wide page.
     manga109story.build(inputs / "books")
     space = Workspace.open()
     with Loopback() as server:
@@ -158,6 +188,15 @@ def prepare(inputs: Path, names: list[str]) -> None:
         from testbed.stand_ins import save_siglip
 
         save_siglip(inputs / "siglip")
+    if _needs_run(names):
+        manga109story.shards(inputs / "shards")
+        small = {"depth": 1, "width": 32, "batch": 2, "sample_steps": 2, "warmup": 0, "learning_rate": 0.02}
+        reference_model.train("tiny-layout", shards=inputs / "shards", run=inputs / "run", steps=2, **small)
+        (inputs / "scripts.txt").write_text('Moss waves.\nRuby says "Hello."\n')
+
+
+def _needs_run(names: list[str]) -> bool:
+    return any(CASES[name].command.startswith("mangadiffusion") for name in names)
 
 
 def _write_shelf(shelf: Path) -> None:
@@ -178,5 +217,5 @@ def precious() -> set[str]:
 
 
 def may_differ(path: Path) -> bool:
-    """An export's journal tells of each run, and beside a single file nothing can know whose scratch file it is."""
-    return path.name == EXPORTED or (path.suffix == files.PARTIAL and not any(Path(OUT).glob("*.lock")))
+    """Journals tell of each run, and beside a single file nothing can know whose scratch file it is."""
+    return path.name in (EXPORTED, ".bound") or (path.suffix == files.PARTIAL and not any(Path(OUT).glob("*.lock")))

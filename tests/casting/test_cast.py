@@ -82,6 +82,11 @@ def test_the_file_may_be_saved_in_any_encoding(space, encoding):
     assert listed(space) == BY_DICTIONARY | {"メル": ("Mel", "")}
 
 
+def test_a_pasted_no_break_space_is_a_space(space):
+    edit(space, 'english: "Meru"', "english:\N{NO-BREAK SPACE}Mel")
+    assert listed(space) == BY_DICTIONARY | {"メル": ("Mel", "")}
+
+
 @pytest.mark.parametrize("dump", [yaml.safe_dump, json.dumps])
 def test_a_program_may_rewrite_the_file(space, dump):
     file = edit(space, '"Meru"', "Mel")

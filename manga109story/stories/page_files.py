@@ -199,7 +199,7 @@ def save_page(page: Path, record: PageRecord, picture: Image.Image, clean: Image
         partials = {path: stack.enter_context(files.atomic(path)) for path in reversed(order)}
         partials[described].write_bytes(record.model_dump_json(indent=2).encode())
         for path, each in pictures.items():
-            each.save(partials[path], "PNG")
+            save_png(partials[path], each)
 
 
 def save_png(path: Path, picture: Image.Image) -> None:

@@ -163,6 +163,7 @@ def test_a_shorter_story_that_was_interrupted_leaves_no_page_of_the_longer(run, 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(page_files, "save_png", interrupted)
         generate(run, story=QUIET, out="page.png")
+    assert page_files.read_record(Path("page.png")).story == LONG  # That of the picture which is still there.
     generate(run, story=QUIET, out="page.png")
     assert {path.name for path in here.iterdir()} == {"page.png", "page.json"}
 

@@ -39,10 +39,15 @@ def character_match(sample: Sample) -> list[bool] | None:
 
 
 def copied(sample: Sample) -> list[bool]:
-    """For each figure that came with a picture, whether it is that picture."""
+    """For each figure that came with a picture, whether it is that picture.
+
+    Where the book repeats a drawing, a copy cannot be told from a right figure, so that one is left out.
+    """
     if sample.inputs.figures is None:
         raise NotComputed("no figures were given")
-    return [_is_pasted(each, sample) for each in _appearances(sample) if each.reference]
+    appearances = _appearances(sample)
+    told = (each for each in appearances if each.reference and not sample.cast.repeats(each.character, each.reference))
+    return [_is_pasted(each, sample) for each in told]
 
 
 def _is_pasted(appearance: Appearance, sample: Sample) -> bool:

@@ -4,8 +4,8 @@ import numpy as np
 from PIL import Image
 
 SIDE = 24  # Coarse enough to outlast resampling and a shift of a few pixels.
-PASTED = 0.85  # A correlation. A pasted picture has 0.95 or more.
-ALIKE = 0.7  # Two drawings of a character in two titles of OpenMantra had at most 0.63.
+PASTED = 0.75  # A correlation. A pasted picture has 0.95 or more, and one that a model traces mostly over 0.75.
+ALIKE = 0.7  # In two titles of OpenMantra, 2 of 303 real figures were this like their reference, and none reached 0.72.
 PLACES = (0, 0.5, 1)  # Of a picture in a box of another shape: at either end, or in the middle.
 
 

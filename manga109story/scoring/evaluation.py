@@ -77,7 +77,7 @@ def run(
         scores["layout_match"].note = "it draws a page as one picture, so it used only the scripts"
     result = Evaluation(
         system=files.as_text(job.name),
-        source=files.as_text(job.source),
+        source=job.source,
         preset=system.preset,
         settings={"clip": clip, "dino": dino, "siglip": siglip} | system.settings,
         inputs=job.record(),

@@ -23,8 +23,8 @@ Pages = list[tuple[Page, Image.Image]]
 
 @dataclass(frozen=True)
 class Job:
-    source: Path
-    """The run or the folder of pictures that is scored."""
+    source: str
+    """The run or the folder of pictures that is scored, with its variant."""
     name: str
     """Of the system, in tables."""
     folder: Path
@@ -62,7 +62,7 @@ def plan(
     out: Path | str | None = None,
     limit: int | None = None,
     given: Given = "all",
-    variant: Sequence[str] = (),
+    variant: Sequence[Path] = (),
 ) -> Job:
     """Read the pages to score. Raises if there are none, or if the results would replace what they must not.
 
@@ -70,16 +70,17 @@ def plan(
     """
     manifest = read_manifest(shards)
     listed = listed_test_pages(shards, manifest)
-    name = "-".join([source.name, *variant])
+    name = "-".join(each.name for each in (source, *variant))
+    where = " + ".join(map(files.as_text, (source, *variant)))
     folder = files.named(out or Path("evaluation", name if given == "all" else f"{name}-{given}"))
-    claim_folder(folder, files.as_text(source), len(listed[:limit]))
+    claim_folder(folder, where, len(listed[:limit]))
     test, references = _resized(reader.decoded(each.sample()) for each in listed[:limit]), References(listed)
     inputs = {page.id: inputs_of(page, given, references) for page, _ in test}
     books = {
         book: [each for each in listed if each.entry.page.book == book] for book in {page.book for page, _ in test}
     }
     training = _resized(islice(reader.pages(shards, "train"), len(test)))
-    return Job(source, name, folder, manifest, given, inputs, test, books, training)
+    return Job(where, name, folder, manifest, given, inputs, test, books, training)
 
 
 def _resized(pages: Iterable[tuple[Page, Image.Image]]) -> Pages:

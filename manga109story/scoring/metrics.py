@@ -94,7 +94,9 @@ METRICS: dict[str, Metric | Distance] = {
     "character_match": Metric(
         "character match ↑", character_match, if_none="no test book shows two named characters on several pages"
     ),
-    "copied": Metric("pasted references ↓", copied, if_none="no figure came with a picture"),
+    "copied": Metric(
+        "pasted references ↓", copied, if_none="no figure came with a picture that its book draws only once"
+    ),
     "lettering": Metric("stray lettering, % of the page ↓", lettering),
     "layout_match": Metric("layout match ↑", lambda sample: sample.layout_match, is_of_layout=True),
     "count": Metric("right panel count ↑", lambda sample: sample.reading.count, is_of_layout=True),

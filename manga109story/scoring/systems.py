@@ -16,12 +16,10 @@ from manga109story.scoring.unfinished import Unfinished
 from manga109story.scoring.weights import weights_digest
 from manga109story.storage import files
 from manga109story.storage.images import is_image
-from manga109story.stories.generator import Figures, Generator
-from manga109story.stories.layouts import Layout
+from manga109story.stories.generator import Asked, Generator
 from manga109story.stories.page_files import read_picture
 
 Drawn = tuple[Image.Image, Sequence[Image.Image] | None]  # A page, and each script's own canvas if it has one.
-Asked = tuple[Sequence[str], Layout | None, int, Figures | None]  # The arguments of a generator's `draw`.
 
 
 class System(NamedTuple):

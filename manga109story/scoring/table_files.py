@@ -9,7 +9,7 @@ from PIL.PngImagePlugin import PngInfo
 from manga109story.errors import UsageError
 from manga109story.scoring import TableFormat, sheets
 from manga109story.scoring.comparison import read_results
-from manga109story.scoring.report import PAGES, Evaluation
+from manga109story.scoring.report import PAGES, Evaluation, Score
 from manga109story.scoring.tables import FORMATS, Table
 from manga109story.storage import files, outputs
 from manga109story.stories.page_files import read_picture
@@ -46,6 +46,8 @@ def write_table(
         with files.atomic(sheet) as partial:
             picture.save(partial, "PNG", pnginfo=mark)
         notes.append(f"Wrote the sheet to {sheet}.")
+        if copiers := [label for label, each in results.items() if each.metrics.get("copied", Score()).value]:
+            notes.append(f"It shows parts of real pages, which {', '.join(copiers)} copied. Their licence covers it.")
     elif files.has_content(sheet):
         notes.append(f"{sheet} is the sheet of an earlier table.")
     return text, notes

@@ -13,6 +13,7 @@ from PIL import Image
 from manga109story.storage import files
 
 FOLDER = "unfinished"
+IGNORED = "# Written by mangadiffusion evaluate. A model may copy parts of real pages.\n*\n"
 
 
 class Unfinished:
@@ -33,6 +34,8 @@ class Unfinished:
             return None
 
     def write(self, key: str, pictures: Sequence[Image.Image]) -> None:
+        if not (self.folder / ".gitignore").exists():
+            files.write(self.folder / ".gitignore", IGNORED)
         content = io.BytesIO()
         np.savez_compressed(content, *map(np.asarray, pictures))
         files.write(self._path(key), content.getvalue())
@@ -42,6 +45,8 @@ class Unfinished:
         for key in keys:
             self._path(key).unlink(missing_ok=True)
         files.remove_partials(self.folder)
+        if not any(self.folder.glob("*.npz")):
+            (self.folder / ".gitignore").unlink(missing_ok=True)
         with suppress(OSError):
             self.folder.rmdir()
 

@@ -1,6 +1,6 @@
 """Any diffusers text-to-image model as a `Generator`. It paints each panel alone, and we put them on the page."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from manga109story.schema import Page
 from manga109story.shard_format.index import Outline
 from manga109story.storage import files
 from manga109story.stories import layouts
-from manga109story.stories.generator import Drawing, Figure, Figures
+from manga109story.stories.generator import Drawing, Figures
 from manga109story.stories.layouts import Layout, on_white, own_part, to_box, to_fractions
 from manga109story.stories.lora import lora_file, trigger_phrase
 from manga109story.stories.panel_prompt import AVOIDED, STYLE, prompt_parts, shortened, without_speech
@@ -84,12 +84,9 @@ class DiffusersGenerator:
         self.sample_steps = steps or self.model.steps
         self.guidance = self.model.guidance if guidance is None else guidance
         self.draws_whole_page, self.draws_in_boxes = whole_page, not whole_page
-        self.cast: list[Figure] = []
+        self.takes_pictures = self.model.takes_references
         self._shortened = 0
         self._unseen: dict[str, None] = {}  # The characters whose pictures it was not shown.
-
-    def expect(self, pages: Iterable[object]) -> None:
-        """It gains nothing from knowing the pages to come, since one panel fills a GPU."""
 
     def layout_for(self, panels: int, seed: int) -> Layout | None:
         return layouts.choose([], panels, seed) if self.draws_in_boxes else None

@@ -17,6 +17,12 @@ def own_cast(generator: Generator) -> Sequence[Figure]:
     return getattr(generator, "cast", ())
 
 
+def drop_unused_pictures(generator: Generator, record: PageRecord) -> None:
+    """A record may be passed on with its page, so it holds no picture that the model did not see."""
+    if not getattr(generator, "takes_pictures", True):
+        record.cast = [member.model_copy(update={"picture": None}) for member in record.cast]
+
+
 def put_figures(
     generator: Generator, record: PageRecord, index: int, presence: Presence, font: Path, places: Places | None = None
 ) -> None:

@@ -25,6 +25,7 @@ class Figure:
 
 
 Figures = Sequence[Sequence[Figure] | None]  # For each panel. None is "unknown", and an empty list "nobody".
+Asked = tuple[Sequence[str], Layout | None, int, Figures | None]  # The arguments of `Generator.draw`.
 
 
 @dataclass(frozen=True)

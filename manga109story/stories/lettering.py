@@ -71,7 +71,7 @@ def letter(
             for added, allowed in attempts(box, stage.bodies, types):
                 if bubbles := arrange(speeches, stage.speakers_in(box), allowed, cost + added, from_right):
                     break
-            page.paste(drawn(page.crop(box), bubbles), box)
+            page.paste(drawn(page.crop(box), bubbles, bool(stage.bodies)), box)
         placed.append([shift(bubble.box, box[0], box[1]) for bubble in bubbles])
     return page, placed
 
@@ -215,10 +215,12 @@ def settle(block: Block, slot: Box, highest: int, cost: np.ndarray, speaker: Box
     return Bubble(box, block, totals[y, x] + awkwardness(block), speaker) if totals[y, x] < TAKEN / 2 else None
 
 
-def drawn(panel: Image.Image, bubbles: Sequence[Bubble]) -> Image.Image:
+def drawn(panel: Image.Image, bubbles: Sequence[Bubble], has_figures: bool) -> Image.Image:
+    """Among figures, a speech that is none of theirs gets no tail, which would point at the wrong one."""
     for bubble in bubbles:
         shape = Image.new("L", (panel.width * SMOOTHING, panel.height * SMOOTHING))
-        for polygon in outline(bubble, np.array(panel.size) / 2):
+        body, tail = outline(bubble, np.array(panel.size) / 2)
+        for polygon in [body] if has_figures and not bubble.speaker else [body, tail]:
             ImageDraw.Draw(shape).polygon((polygon * SMOOTHING).ravel().tolist(), fill=255)
         shape = shape.reduce(SMOOTHING)
         panel.paste("black", mask=shape.filter(ImageFilter.MaxFilter(5)))

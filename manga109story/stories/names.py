@@ -36,17 +36,31 @@ COMMON = frozenset(COMMON_WORDS.split())
 ROLES = """
     girl boy man woman child kid baby mother father sister brother grandmother grandfather friend student teacher
     doctor stranger king queen prince princess knight wizard witch hero thief detective samurai ninja pirate chef
-    soldier monster ghost dragon alien robot cat kitten dog puppy bird chick frog fox rabbit bear mouse
-    少女 少年 女の子 男の子 男 女 母 父 先生 猫 ねこ ネコ 犬 いぬ ロボット カエル 蛙 ひよこ 鳥 うさぎ
+    soldier 少女 少年 女の子 男の子 男 女 母 父 先生 おじいさん おばあさん おじいちゃん おばあちゃん 王様 姫
+"""
+CREATURES = """
+    monster ghost dragon alien robot cat kitten dog puppy bird chick frog fox rabbit bear mouse
+    猫 ねこ ネコ 犬 いぬ ロボット カエル 蛙 ひよこ 鳥 うさぎ 鬼
+"""
+IRREGULAR_VERBS = """
+    had did can could will would must might should ran said sat saw went took came got gave met fell found stood felt
+    held made woke ate left threw knew told heard thought began caught drew hid put read swam shook won lit lay slept
+    sang rang wrote rode drove flew spoke broke brought bought built kept lost sent hit let shut bit blew chose
+    drank dug fought forgot froze grew hung knelt leapt led paid rose slid spun stole swung taught tore wore wept
+    became crept dove fled sank spent sprang struck stuck swept understood
 """
 STARTS_SENTENCE = re.compile(r"(?:\A|[.!?:…ⓠⓆ\n])[\s(]*\Z")
 # What follows a name that starts a sentence. "Leaves fall" and "Tired, she sits" have none of it.
 ACTS = re.compile(
     r"['’]s\b|:| \(|,? (?:and|&) (?:[A-Z]|(?:my|his|her) )|, (?:[A-Z]|(?:an?|the|who|my|his|her) )"
     r"| (?!(?:as|his|its|this|across|towards)\b)(?:\w+ly )?"
-    r"(?:\w+(?:s|ed)|had|did|can|could|will|would|ran|said|sat|saw|went|took|came|got|gave|met|fell"
-    r"|found|stood|felt|held|made|woke|ate|left|threw|knew|told|heard|thought|began|caught|drew|hid|put)\b"
+    rf"(?:\w+(?:s|ed|n['’]t)|{'|'.join(IRREGULAR_VERBS.split())})\b"
 )
+# "Leaves rustled" and "Birds sang" name nobody. James and Thomas end otherwise, and "Lars runs" shows its number.
+PLURAL = re.compile(r"\w+(?:[bdgklmnprtw]|[cvy]e)s (?!\w+s\b|and\b)")
+# What stands around a role that is somebody new. "Max is a dog", "a cat named Tama" and "a cat poster" are not.
+BEFORE_NEWCOMER = re.compile(r"(?<![,(:] )(?<!\()(?<!\b[ai]s )(?<!\bwas )(?<!\blike )\b[Aa]n? (?:[a-z-]+ ){0,2}\Z")
+AFTER_NEWCOMER = re.compile(rf"(?! named| called|, [A-Z])(?:[.,!?]| (?:and|who|in|on|at|with)\b|{ACTS.pattern})")
 BEFORE_PLACE = re.compile(
     r"\b(?:the|an?|in|(?<!bumps )into|(?<!front )of|on|over|through|visits?|reach(?:es)?|enters?"
     r"|(?:go|went|com|came|travel|fl|mov|return|driv|arriv|liv|stay|head|sail|way|trip|train)\w*"
@@ -58,6 +72,8 @@ JAPANESE_NAME = re.compile(
     rf"|(?<=[Ⓠⓠ]と)[{KATAKANA}]{{2,8}}(?=[はが])"
     rf"|(?<![{KATAKANA}])[{KATAKANA}]{{2,8}}(?=は|と[{KATAKANA}]{{2,8}}は)"
 )
+
+JAPANESE_LABEL = re.compile(rf"(?<![^\s。Ⓠ])[ぁ-ゖ{KANJI}{KATAKANA}]{{1,8}}(?<![はが])(?=ⓠ+Ⓠ(?![とっ]))")  # さくら「…」
 
 
 def pattern_of(name: str) -> str:
@@ -101,10 +117,20 @@ def discover(text: str) -> list[str]:
     return list(dict.fromkeys(name for _, name in found if is_name(name)))
 
 
-def roles(text: str) -> list[Member]:
-    """The people and animals of a story that names nobody."""
-    known = [Member(name=f"the {r}", aliases=(r,)) if r.isascii() else Member(name=r) for r in ROLES.split()]
-    return list(dict.fromkeys(member for _, member in Names(known).find(text)))
+def roles(text: str, only_newcomers: bool = False) -> list[Member]:
+    """The people and animals that a story calls by what they are.
+
+    Beside names, only a creature that is introduced is somebody new. "A girl" is mostly one of those named.
+    """
+
+    def is_newcomer(role: re.Match[str]) -> bool:
+        before = BEFORE_NEWCOMER.search(text, max(0, role.start() - 60), role.start())
+        return text.startswith("が", role.end()) or bool(before and AFTER_NEWCOMER.match(text, role.end()))
+
+    words = (CREATURES if only_newcomers else ROLES + CREATURES).split()
+    known = [Member(name=f"the {r}", aliases=(r,)) if r.isascii() else Member(name=r) for r in words]
+    found = Names(known).find(text)
+    return list(dict.fromkeys(member for role, member in found if not only_newcomers or is_newcomer(role)))
 
 
 def short_for(name: str, member: Member) -> bool:
@@ -127,7 +153,8 @@ def _english(text: str) -> Iterator[tuple[int, str]]:
         if not words:
             continue
         if starts_sentence:
-            is_person = words[0].lower() not in lower_case and bool(ACTS.match(text, found.end()))
+            is_common = words[0].lower() in lower_case or PLURAL.match(text, found.start())
+            is_person = not is_common and bool(ACTS.match(text, found.end()))
         else:
             is_person = not BEFORE_PLACE.search(before) and not found[0].isupper()  # Nor is GPS a person.
         if is_person or re.match(TITLE, found[0]):
@@ -142,6 +169,8 @@ def _is_adverb(word: str) -> bool:
 
 def _japanese(text: str) -> Iterator[tuple[int, str]]:
     yield from ((found.start(), found[0]) for found in JAPANESE_NAME.finditer(text))
+    if len(labels := list(JAPANESE_LABEL.finditer(text))) > 1:  # A single one may be an adverb, as in 突然「…」.
+        yield from ((found.start(), found[0]) for found in labels)
     for run in JAPANESE.finditer(text):
         marks = "".join(
             ("N" if "人名" in morpheme.part_of_speech() else " ") * len(morpheme.surface())

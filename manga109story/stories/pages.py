@@ -10,8 +10,8 @@ from manga109story.storage import files
 from manga109story.stories import page_files
 from manga109story.stories.cast import Member
 from manga109story.stories.diffusers_generator import DiffusersGenerator
-from manga109story.stories.figures import figures_of, own_cast, put_figures, stage_of
-from manga109story.stories.generator import Figures, Generator
+from manga109story.stories.figures import drop_unused_pictures, figures_of, own_cast, put_figures, stage_of
+from manga109story.stories.generator import Asked, Generator
 from manga109story.stories.inputs import Places
 from manga109story.stories.layouts import WHOLE_PAGE, Layout, choose, to_box, to_fractions
 from manga109story.stories.lettering import letter
@@ -26,8 +26,6 @@ BY_LLM = "The LLM retold the story as scripts. Read them in the .json records, s
 BY_SENTENCES = "No LLM was named with --model, so the story was split at sentences, and its speeches are the dialogue."
 MAIN_CAST = 12  # Every page's record keeps the story's first characters, so that `redraw` can bring them in.
 OTHER_LAYOUTS = 12
-
-Asked = tuple[list[str], Layout | None, int, Figures | None]  # The arguments of `Generator.draw`.
 
 
 def draw_story(
@@ -79,6 +77,7 @@ def draw_story(
             for index, presence in enumerate(present):
                 put_figures(generator, record, index, presence, font_file, places[index] if places else None)
         asked[page] = [scene.script for scene in own], boxes, page_seed, figures_of(record)
+        drop_unused_pictures(generator, record)
 
     for path in stale:  # Before any page is saved, since the new records do not list them.
         path.unlink()

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from manga109story.stories.generator import Figure
 from manga109story.stories.layouts import Fractions
+from manga109story.stories.names import is_name
 from manga109story.stories.speech import SPEAKER, speeches
 
 STYLE = "Black and white manga illustration, clean ink lines and screentone."
@@ -35,7 +36,7 @@ def without_speech(script: str) -> str:
     for speech in speeches(script):
         text, position = text + script[position : speech.start], speech.stop
         if speaker := SPEAKER.match(script, speech.start):
-            text += f"{speaker[1]} speaks."
+            text += f"{speaker[1]} speaks." if is_name(speaker[1]) else ""  # A narrator or a sound is not to be drawn.
         elif script[speech.start] in "「｢『":
             text += SOMETHING_IN_JAPANESE if script[position:].startswith(("と", "って")) else ""
         elif text.rstrip().endswith(":"):

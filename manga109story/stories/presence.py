@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from manga109story.language.japanese import HONORIFIC
+from manga109story.language.japanese import HONORIFIC, JAPANESE
 from manga109story.stories.cast import Member
-from manga109story.stories.names import Names, is_name
+from manga109story.stories.names import CREATURES, Names, is_name
 from manga109story.stories.sentences import SAID, SENTENCE_END, blanked, cuts
 from manga109story.stories.speech import SPEAKER, speeches
 from manga109story.stories.splitting import Scene, letters
@@ -25,16 +25,18 @@ GENDERS = {
         r"\b(?:\w*girl|\w*woman|lady|mother|sister|queen|princess|witch|mrs|ms|miss|she|her)\b|少女|女の子", re.I
     ),
     "he": re.compile(r"\b(?:\w*boy|man|father|brother|king|prince|mr|he|his)\b|少年|男", re.I),
-    "it": re.compile(r"\Athe (?:robot|monster|ghost|dragon|alien|cat|kitten|dog|puppy|bird|chick|frog|fox|rabbit)"),
+    "it": re.compile(rf"\Athe (?:{'|'.join(CREATURES.split())})\b"),
 }
 STRANGER = re.compile(r"\b[Aa]n? (?:[\w-]+ ){0,2}\w*(?:boy|girl|man)\b")  # "A boy says that he…" means nobody known.
 STARTS_CLAUSE = re.compile(
     r"(?:\A|[.!?…,;:ⓠⓆ\n]|\b(?i:and|but|then|while|when|as|so|until|now|suddenly|later|soon))\s*(?i:an? |the )?\Z"
 )
 MARKS_SUBJECT = re.compile(rf" (?:\w+ly )?{SAID}|(?:{HONORIFIC})?[はがも]")
+PRONOUN_ANSWERS = re.compile(rf"[ⓠⓆ]+ s?he {SAID}")  # In '"Late," says Mai. "Sorry," he says.', he is not Mai.
 MARKS_OTHER = re.compile(rf"['’]s\b|(?:{HONORIFIC})?[のをにへと]")
 # A clause that was cut from its sentence, or Japanese that leaves its subject out.
 LACKS_SUBJECT = re.compile(r"(?:and|but|then|while)\b|(?=[^はが]*\Z).*[ぁ-ゖ]")
+OTHER_SPEAKER = Member(name="the other speaker")
 
 
 class Presence(NamedTuple):
@@ -80,9 +82,12 @@ class Reader:
         self.names, self.group = Names(cast), list(earlier)
         self.recent = list(earlier)
         """The latest subject first."""
+        self.other_speaker = self.names.owner(OTHER_SPEAKER.name) or OTHER_SPEAKER
         self.last_speaker: Member | None = None
         self.awaits_answer = False
-        """The last sentence ended with a speech, or held a question."""
+        """The last sentence ended with a speech, or held a question or a Japanese speech."""
+        self.last_words = ""
+        """Of the last sentence's speech, if it had one."""
         self.genders = {
             member: gender for member in cast for gender, words in GENDERS.items() if words.search(_about(member))
         }
@@ -93,16 +98,19 @@ class Reader:
         said: dict[str, list[Member | None]] = {}  # The speakers of each line.
         starts = [line.start for line in lines]
         for start, stop in pairwise([0, *cuts(SENTENCE_END, text, 0, len(text)), len(text)]):
+            own = lines[bisect_left(starts, start) : bisect_left(starts, stop)]
+            if self.last_words and PRONOUN_ANSWERS.match(text, start):
+                self.recent[:2] = self.recent[:2][::-1]
             mentions = list(self._mentions(text[start:stop]))
             seen += [member for _, member, _ in mentions]
             if re.search(r"\w", re.sub("[ⓠⓆ]", "", text[start:stop])):
                 self.awaits_answer = False
-            own = lines[bisect_left(starts, start) : bisect_left(starts, stop)]
             for line in own:
                 speaker = self._speaker(line, line.start - start, mentions)
                 said.setdefault(letters(line.words), []).append(speaker)
                 seen += filter(None, [speaker])
-            asks = any(line.words.endswith(("?", "？")) for line in own[-1:])
+            self.last_words = own[-1].words if own else ""
+            asks = self.last_words.endswith(("?", "？")) or bool(JAPANESE.search(self.last_words))
             self.awaits_answer = asks or text[start:stop].rstrip(" .。\n").endswith(("ⓠ", "Ⓠ"))
         if not seen and LACKS_SUBJECT.match(text):
             seen = self.recent[:1]
@@ -169,7 +177,10 @@ class Reader:
             speaker = before[-1] if before else after[0]
         else:
             others = [each for each in self.recent if not self.awaits_answer or each != self.last_speaker]
-            speaker = next(iter(others or self.recent), None)
+            if self.recent and not others:  # Nobody else has appeared, so it is whoever was spoken to.
+                called = (each for _, each in self.names.find(self.last_words) if each.name[0].isupper())
+                others = [*(each for each in called if each != self.last_speaker), self.other_speaker]
+            speaker = next(iter(others), None)
         if speaker:
             self.recent = [speaker, *(each for each in self.recent if each != speaker)]
             self.last_speaker = speaker

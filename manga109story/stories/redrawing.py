@@ -9,7 +9,7 @@ from manga109story.errors import UsageError
 from manga109story.storage import files
 from manga109story.stories import page_files
 from manga109story.stories.cast import Member
-from manga109story.stories.figures import figures_of, layout_of, own_cast, put_figures, stage_of
+from manga109story.stories.figures import drop_unused_pictures, figures_of, layout_of, own_cast, put_figures, stage_of
 from manga109story.stories.generator import Drawing, Generator
 from manga109story.stories.layouts import on_white, own_part, to_box, to_fractions
 from manga109story.stories.lettering import letter
@@ -64,6 +64,8 @@ def redraw_panel(
     if script or cast:
         notes += _recast(generator, record, panel - 1, cast, bool(script), font)
     picture, clean = _redrawn(generator, record, panel - 1, before, clean, font)
+    if generator.preset == record.preset:
+        drop_unused_pictures(generator, record)
     page_files.save_page(out, record, picture, clean)
     for number, each in enumerate(record.panels, 1):
         if (path := sibling(out, f"panel{number}")) in earlier and (each is target or not in_place):

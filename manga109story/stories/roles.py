@@ -7,12 +7,12 @@ from typing import NamedTuple
 from manga109story.stories.cast import MOST_MEMBERS, Member, folded
 from manga109story.stories.generator import Figure
 from manga109story.stories.names import Names, discover, is_name, pattern_of, roles, short_for
-from manga109story.stories.presence import Presence, Reader, narration
+from manga109story.stories.presence import OTHER_SPEAKER, Presence, Reader, narration
 from manga109story.stories.splitting import Scene
 
 MOST_IN_PANEL = 4  # More would be too small to tell apart.
 NARRATOR = Member(name="the narrator", aliases=("I", "me", "私", "僕", "俺"))
-UNNAMED = Member(name="the main character"), Member(name="the other speaker")
+UNNAMED = Member(name="the main character"), OTHER_SPEAKER
 
 
 class Casting(NamedTuple):
@@ -43,8 +43,13 @@ def cast_story(
     typed = [name for names in placed for name in names or []]
     people = _with_names(known, [*discover(text), *filter(is_name, labels), *typed])
     people = [*(_as_called(member, text) if earlier is None else member for member in people), NARRATOR]
-    if not (earlier or labels or typed or any(Names(people[:-1]).find(text))):
-        people += roles(text)
+    is_named = bool(earlier or labels or typed or any(Names(people[:-1]).find(text)))
+    for role in roles(text, is_named):
+        owners = [index for index, member in enumerate(cast) if _suits(member, role)]
+        if len(owners) == 1:  # "The cat" is the one whose look says so.
+            people[owners[0]] = _also_called(people[owners[0]], role.names[-1])
+        else:
+            people.append(role)
 
     names = Names(people)
     reader = Reader(people, [member for member in map(names.owner, earlier or []) if member])
@@ -61,6 +66,8 @@ def cast_story(
 
     played, lent = _borrow(panels, stock, [member.picture for member in cast])
     notes = [f"In the model's own cast, {', '.join(lent)}. Give pictures with --cast."] if lent else []
+    if cast and earlier is None and not any(given.owner(name) for member in played for name in member.names):
+        notes.append(f"No script names anyone in the cast, such as {cast[0].name}. Use those names, or add aliases.")
     if crowded:
         notes.append(
             f"{crowded} panel(s) have over {MOST_IN_PANEL} characters, and got only the first {MOST_IN_PANEL}."
@@ -82,10 +89,14 @@ def _with_names(known: Sequence[Member], names: Iterable[str]) -> list[Member]:
         taken.add(folded(name))
         owners = [index for index, member in enumerate(members) if short_for(name, member)]
         if len(owners) == 1:
-            members[owners[0]] = members[owners[0]].model_copy(update={"aliases": (*members[owners[0]].aliases, name)})
+            members[owners[0]] = _also_called(members[owners[0]], name)
         else:
             members.append(Member(name=name.title() if name.isupper() else name))
     return members
+
+
+def _also_called(member: Member, name: str) -> Member:
+    return member if name in member.names else member.model_copy(update={"aliases": (*member.aliases, name)})
 
 
 def _as_called(member: Member, text: str) -> Member:

@@ -14,7 +14,10 @@ T = TypeVar("T")
 
 # The patterns below read a copy of the story with each speech blanked to ⓠⓠⓠ, or ⓠⓠⓆ if it ends a sentence.
 NO_TITLE = r"(?<!\bMr|\bMs|\bDr|\bSt|\bMt|\bvs)(?<!\bMrs|\b\w\.\w)(?<!\bProf)(?<!\b[A-HJ-Z])"
-SAID = r"(?:said|says|(?:ask|shout|yell|whisper|call|answer|scream|mutter)(?:s|ed)|(?:cri|repli)e[sd])\b"
+SAID = (
+    r"(?:said|says|(?:ask|shout|yell|whisper|call|answer|scream|mutter|add|exclaim|explain|murmur|growl|roar|bark"
+    r"|insist|protest|repeat|warn|demand|groan|gasp)(?:s|ed)|(?:cri|repli|hiss|mumbl|grumbl|announc)e[sd])\b"
+)
 SENTENCE_END = re.compile(
     rf"(?:{NO_TITLE}(?<!\.)\.|[!?])[)\]]*\s|(?:\.\.\.|…)\s(?=[A-Z])"  # English narration
     rf"|Ⓠ\s(?![a-z]|(?:[^\sⓠ]+\s){{1,2}}{SAID}(?![,:]?\sⓠ)|と|って)"  # a speech, unless its speaker follows

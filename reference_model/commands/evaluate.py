@@ -6,6 +6,7 @@ from manga109story.errors import UsageError
 from manga109story.scoring import CLIP, DINO, SIGLIP, Given
 from manga109story.scoring.report import Evaluation
 from manga109story.storage import files
+from manga109story.stories.lora import USUAL_NAMES, lora_file
 
 
 def evaluate(
@@ -65,8 +66,8 @@ def evaluate(
     from manga109story.scoring import evaluation, systems
     from manga109story.scoring.job import plan
 
-    variant = [_source(lora).name.removesuffix(".safetensors")] if lora else []
-    job = plan(shards, source, out, limit, given, variant + ["whole-page"] * whole_page)
+    variant = [_lora_source(lora)] if lora else []
+    job = plan(shards, source, out, limit, given, variant + [Path("whole-page")] * whole_page)
     from reference_model import processes
 
     is_first = processes.process().is_main_process  # This also gives each process its own GPU.
@@ -89,13 +90,20 @@ def evaluate(
         system = systems.from_generator(generator, job, seed)
         if kept := len(job.ids) - len(system.to_draw):
             processes.say(f"Resuming: {kept} of the {len(job.ids)} pages are drawn already.")
-        generator.expect(system.to_draw[name] for name in processes.own_share(job.ids) if name in system.to_draw)
+        if expect := getattr(generator, "expect", None):
+            expect(system.to_draw[name] for name in processes.own_share(job.ids) if name in system.to_draw)
     else:
         system = systems.from_pictures(source, job.ids)
     result = evaluation.run(job, system, inception, clip, dino, siglip, processes.spread, saves=is_first)
     if run:
         processes.say(*generator.script_notes([script for each in job.inputs.values() for script in each.scripts]))
     return result
+
+
+def _lora_source(name: Path | str) -> Path:
+    """Trainers give every LoRA's file the same name, so such a one goes by its folder."""
+    file = lora_file(name).absolute()
+    return file.parent.resolve() if file.name in USUAL_NAMES else file.parent.resolve() / file.stem
 
 
 def _source(name: Path | str) -> Path:

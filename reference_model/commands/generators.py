@@ -36,7 +36,10 @@ def load_generator(
             raise UsageError(f"{name} is a diffusers model, and --vae and --text-encoder are for runs. Leave them out.")
         return DiffusersGenerator(name, steps, guidance, lora, style, whole_page)
     if lora or style is not None or whole_page:
-        raise UsageError(f"--lora, --style and --whole-page are for diffusers models, and {name} holds none.")
+        raise UsageError(
+            f"--lora, --style and --whole-page are for diffusers models, and {name} holds none, or cannot be reached. "
+            "Name a folder with a model_index.json, or such a model on the Hub."
+        )
     from reference_model.commands.run_generator import RunGenerator
 
     return RunGenerator(name, steps, guidance, vae, text_encoder)

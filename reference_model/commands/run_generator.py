@@ -9,7 +9,7 @@ from manga109story.scoring import held_out
 from manga109story.shard_format import ShardManifest
 from manga109story.shard_format.index import Outline
 from manga109story.shard_format.stream import Order
-from manga109story.stories.generator import Drawing, Figures
+from manga109story.stories.generator import Asked, Drawing, Figures
 from manga109story.stories.layouts import Layout, choose
 from reference_model.config import PIXELS
 from reference_model.encoders import MODEL_FILES, fetch_t5
@@ -17,7 +17,6 @@ from reference_model.hub import fetch
 from reference_model.pipeline import MangaDiffusion
 
 PAGES_A_PASS = {"cuda": 4}  # One page leaves a GPU partly idle. A CPU gains nothing from more.
-Asked = tuple[Sequence[str], Layout | None, int, Figures | None]  # The arguments of `draw`.
 
 
 class RunGenerator:
@@ -35,7 +34,8 @@ class RunGenerator:
         self.step, self.trained_on = self.pipeline.step, self.pipeline.captions.model_dump()
         self.size, self.sample_steps, self.guidance = config.size, config.sample_steps, config.guidance
         self.draws_whole_page, self.draws_in_boxes = config.draws_whole_page, config.draws_in_boxes
-        self.draws_figures, self.cast = bool(config.references), self.pipeline.cast
+        self.draws_figures = self.takes_pictures = bool(config.references)
+        self.cast = self.pipeline.cast
         self._expected: list[Asked] = []
         self._drawn: list[tuple[Asked, Drawing]] = []
 

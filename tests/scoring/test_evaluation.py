@@ -119,6 +119,15 @@ def test_a_diffusers_model_is_scored_panel_by_panel_or_as_a_whole_page(shards):
     assert sorted(path.name for path in Path("evaluation").iterdir()) == ["model", "model-whole-page"]
 
 
+def test_each_lora_keeps_its_own_results(shards):
+    model = pipelines.save_sdxl(Path("model").absolute())
+    pipelines.save_lora(model, Path("ink"))
+    file, options = "ink/pytorch_lora_weights.safetensors", QUICK | {"shards": shards, "run": model, "steps": 1}
+    assert evaluate(lora=file, **options).folder == Path("evaluation/model-ink")
+    with pytest.raises(Manga109StoryError, match="is not a result of"):
+        evaluate(lora=shutil.copytree("ink", "other/ink"), **options)
+
+
 def test_no_other_network_is_reported_under_a_metrics_name(shards, real, networks, here):
     torch.jit.script(Inception(2048)).save("other.pt")
     result = evaluate(

@@ -1,6 +1,7 @@
 """Every system draws from the same inputs, and a killed evaluation reuses only pages of the same inputs."""
 
 import json
+import subprocess
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -124,8 +125,13 @@ def test_no_page_of_another_seed_or_other_inputs_is_reused(killed):
     assert len(generator.calls) == 3
 
 
+def test_git_ignores_the_pages_of_a_killed_evaluation(killed):
+    subprocess.run(["git", "init", "-q"], check=True)
+    assert b"evaluation" not in subprocess.check_output(["git", "status", "--porcelain"])
+
+
 def test_a_damaged_page_is_drawn_again(killed):
-    cut, flipped = killed.folder.glob("unfinished/*")
+    cut, flipped = killed.folder.glob("unfinished/*.npz")
     cut.write_bytes(cut.read_bytes()[:100])
     content = bytearray(flipped.read_bytes())
     content[150] ^= 255

@@ -99,8 +99,16 @@ def test_a_pasted_reference_is_a_miss_though_it_shows_the_right_character(job):
 
 
 def test_a_book_that_repeats_its_drawings_is_not_accused_of_pasting(job):
+    """Nor is it cleared of it: those figures are left out."""
     found = [hit for each in samples(job, [image for _, image in job.test]) for hit in copied(each)]
-    assert found and not any(found)
+    pictured = [each for inputs in job.inputs.values() for each in chain(*inputs.figures) if each.picture]
+    assert len(found) < len(pictured) and not any(found)
+
+
+def test_a_copy_over_other_art_is_found():
+    own, other = np.random.default_rng(0).integers(256, size=(2, 24, 24), dtype=np.uint8)
+    picture = Image.fromarray(own)
+    assert likeness(Image.blend(picture, Image.fromarray(other), 0.43), picture) >= PASTED  # It correlates at 0.8.
 
 
 @pytest.mark.parametrize("size", [(60, 90), (140, 70), (50, 160)])

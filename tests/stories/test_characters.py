@@ -11,11 +11,12 @@ from PIL import Image, ImageFont
 
 from manga109story.annotate.order import order_panels
 from manga109story.errors import UsageError
-from manga109story.geometry import area, centre, clip, share_inside
+from manga109story.geometry import area, centre, clip, grow, share_inside
 from manga109story.stories import commands, layouts
 from manga109story.stories.cast import Member
 from manga109story.stories.generator import Drawing, Figure
 from manga109story.stories.lettering import Bubble, Stage, face, letter, outline, outline_size
+from manga109story.stories.panel_prompt import without_speech
 from manga109story.stories.roles import cast_story
 from manga109story.stories.splitting import split_story
 from manga109story.stories.staging import stage
@@ -92,6 +93,17 @@ def who(story, cast=()):
         ("Panel 1\nAKI: Wait!\nBen stops.", "Aki*, Ben"),
         ("Mr. Tanaka enters. Students chatter. He glares at Yuki.", "Mr. Tanaka /  / Mr. Tanaka, Yuki"),
         ("Aki checks her GPS. Surrounded as ever, Aki sighs. A tall boy says that he is lost.", "Aki / Aki / "),
+        ("Ruby walks. A dog barks at her. The dog runs off.", "Ruby / the dog, Ruby / the dog"),
+        ("Max is a dog. A frog named Aki buys a cat poster. The frog smiles.", "Max / Aki / "),
+        ("Zoe read. Kai swam. Sato didn't. Leaves rustled. Birds sang. Lars runs.", "Zoe / Kai / Sato /  /  / Lars"),
+        ('Ken meets Mai. "Late," Mai says. "Sorry," he says.', "Ken, Mai / Mai* / Ken*"),
+        ('Max sees Luna. "Come!" barks Max. "Never!" Luna hisses.', "Max, Luna / Max* / Luna*"),
+        ('Mia waves. "Hi, Leo!" "Hi." Leo sits.', "Mia / Mia* / Leo* / Leo"),
+        ('Mia waves. "Tea?" "Sure."', "Mia / Mia* / the other speaker*"),
+        ("さくら「おはよう！」\nケン「早いね」\nさくら「うん」", "さくら* / ケン* / さくら*"),
+        ("太郎は走った。「遅い！」と花子が言った。「ごめん」", "太郎 / 花子* / 太郎*"),
+        ("猫がロボットに会った。ロボットは笑った。", "猫, ロボット / ロボット"),
+        ("おじいさんは山へ行った。おばあさんは笑った。", "おじいさん / おばあさん"),
         ("A girl meets a robot. It waves. She laughs.", "the girl, the robot / the robot / the girl"),
         ('I meet Ken. "Late," he tells me.', "the narrator, Ken / Ken*, the narrator"),
         (
@@ -122,6 +134,30 @@ def test_the_llm_is_told_the_cast_and_its_speakers_are_used_if_they_match_the_li
     panels = cast_story(scenes, [Member(name="Meru", aliases=("メル",))]).panels
     assert '[["Meru", "メル"]]' in asked[0]
     assert [[speaker.name for speaker in each.speakers] for each in panels] == [["Bolt", "Meru"], ["Meru", "Bolt"]]
+
+
+def test_a_role_is_the_given_character_whose_look_it_is():
+    cast = [Member(name="Aki", look="a fat cat"), Member(name="Mai", look="a tall girl")]
+    assert who("A cat runs. Aki stops.", cast) == "Aki / Aki"
+    assert who("A girl runs. She meets a dog.", cast) == "Mai / Mai, the dog"
+
+
+def test_a_cast_that_the_story_never_names_is_reported():
+    Path("cast.yaml").write_text("Aki: tall")
+    assert "No script names anyone in the cast" in str(generate("アキは走った。", cast="cast.yaml"))
+    assert "No script names" not in str(generate("Aki runs.", cast="cast.yaml"))
+
+
+def test_a_speech_of_nobody_in_the_panel_has_no_tail():
+    page, panel, body = Image.new("RGB", (900, 1200), "white"), (0, 0, 600, 400), (250, 200, 350, 400)
+    for speaker in body, None:
+        lettered, ((bubble,),) = letter(page, [panel], [["Later."]], NOTO, [Stage([body], [speaker])])
+        lettered.paste("white", grow(bubble, 4))
+        assert (lettered != page) == bool(speaker)
+
+
+def test_a_narrator_or_a_sound_is_not_in_a_prompt():
+    assert without_speech("It opens.\nSFX: BANG\nRIKU: Hi!").split() == ["It", "opens.", "RIKU", "speaks."]
 
 
 @given(st.lists(st.sampled_from([*'"「」:.,\n?は彼ｶﾞ…ⓠ', " ", "Aki", "BEN", "they", "she", "her", "says", "I", "İ"])))
@@ -237,6 +273,15 @@ def test_an_enlarged_page_gets_crisp_frames_also_when_it_is_redrawn():
             *[0] * 6,
             255,
         ]
+
+
+def test_a_record_holds_no_picture_that_the_model_did_not_see(monkeypatch):
+    monkeypatch.setattr(Paster, "takes_pictures", False, raising=False)
+    Image.new("RGB", (40, 80), "purple").save("aki.png")
+    Path("cast.yaml").write_text("Aki: aki.png")
+    generate("Aki runs.", cast="cast.yaml")
+    for record in json.loads(Path("page.json").read_text()), redraw(panel=1, cast="cast.yaml").model_dump():
+        assert [(each["name"], each["picture"]) for each in record["cast"]] == [("Aki", None)]
 
 
 def test_a_run_that_knows_no_characters_says_so(run):

@@ -22,6 +22,7 @@ PARTS = ("panels", "order", "texts", "text_order", "characters", "bubbles", "fla
 
 def of(book: BookView, opened: OpenPage) -> Document:
     page, past = opened.page, opened.past
+    built = opened.record.model_dump()
     return _without_nulls(
         {
             **_parts(page, opened.record, past),
@@ -32,9 +33,9 @@ def of(book: BookView, opened: OpenPage) -> Document:
             "excluded": past.excluded,
             "checked": marks.checked(opened),
             "cast": {key_of(each): {"english": each.english, "look": each.look or None} for each in book.cast},
-            # What a set shows cannot be changed, but an approval is based on it.
+            # What was built and what a set shows cannot be changed, but an approval is based on them.
             "versions": {
-                each.name: files.digest(page.fingerprint, len(each.stored.get(page.id, [])), each.failure)
+                each.name: files.digest(built, len(each.stored.get(page.id, [])), each.failure)
                 for each in opened.sets
             },
         }

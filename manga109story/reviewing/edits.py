@@ -162,14 +162,19 @@ def _captions(before: dict[str, dict[str, str]], after: dict[str, dict[str, str]
 
 
 def _approval(opened: OpenPage, edit: Edit, before: list[str] | None, names: list[str] | None) -> list[Change]:
-    """It covers only the sets that the edit is based on, since the others were not in sight."""
+    """It adds only the sets that the edit is based on, since the others were not in sight. An undo takes some back."""
+    reset = changes.Reset(part="approval")
     if names is None:
-        return [changes.Reset(part="approval")]
-    names = [name for name in names if any(step.path == ["versions", name] for step in edit.steps)]
-    if set(names) <= set(before or []):
+        return [reset]
+    earlier = set(before or [])
+    added = {name for name in names if any(step.path == ["versions", name] for step in edit.steps)} - earlier
+    based_on = next((step.base for step in edit.steps if step.path == CHECKED), None)
+    dropped = {name for name in earlier if isinstance(based_on, list) and name in based_on and name not in names}
+    if not (added or dropped):
         return []
-    shown = set[str]().union(*(marks.shown(opened, each) for each in opened.sets if each.name in names))
-    return [changes.Approval(shown=sorted(shown))]
+    kept = added | earlier - dropped
+    shown = set[str]().union(*(marks.shown(opened, each) for each in opened.sets if each.name in kept))
+    return [*([reset] if dropped else []), *([changes.Approval(shown=sorted(shown))] if kept else [])]
 
 
 def _store_cast(book: BookView, before: Document, after: Document) -> None:

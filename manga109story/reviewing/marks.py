@@ -32,11 +32,9 @@ def of(book: BookView, opened: OpenPage) -> list[Mark]:
 def shown(opened: OpenPage, each: InSet) -> set[str]:
     """The things that the page shows with this set beside it. An approval stores them."""
     notes = [*(approvals.thing(note) for note in _not_applied(opened)), *map(approvals.thing, _lacks(opened, each))]
-    return {
-        approvals.contents(opened.page),
-        *notes,
-        *approvals.of_set(opened.page, opened.past, each.name, each.stored),
-    }
+    # A set that lacks the page has no words to approve, though it takes over what was typed in older sets.
+    words = approvals.of_set(opened.page, opened.past, each.name, each.stored) if each.row else set()
+    return {approvals.contents(opened.page), *notes, *words}
 
 
 def checked(opened: OpenPage) -> list[str] | None:

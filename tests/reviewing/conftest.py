@@ -50,7 +50,7 @@ def visit(browser):
         context.on("weberror", lambda error: errors.append(error.error))
         context.on("request", lambda request: addresses.append(request.url))
 
-        def visit(url, wait_for="#list li"):
+        def visit(url, wait_for="body:has(#list li) #viewer > image[href]"):
             tab = Tab(context.new_page())
             tab.goto(url)
             tab.wait_for_selector(wait_for)

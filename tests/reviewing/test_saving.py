@@ -1,10 +1,12 @@
 """In a browser: no edit is lost, and none is made by accident."""
 
+from PIL import Image, ImageDraw
 from playwright.sync_api import expect
 
 import manga109story
 from manga109story.reviewing import keys
 from manga109story.workspace import corrections
+from manga109story.workspace.folder import Workspace
 from testbed.loopback import Loopback
 from tests import made_up
 from tests.reviewing.serving import PAGES, Running, changes, row
@@ -181,3 +183,99 @@ def test_the_key_leaves_the_address_and_is_sent_to_nobody_and_two_servers_keep_a
     assert server.key not in str([tabs[0].url, *((each.url, each.headers) for each in sent)])
     assert tabs[0].context.cookies() == []
     other.stop()
+
+
+def test_checked_waits_for_the_picture_and_the_captions_to_be_in_sight(tab, space):
+    tab.get_by_role("tab", name="Cast").click()
+    tab.route("**/api/picture?*", lambda route: route.abort())
+    tab.keys("j")
+    tab.shows("h2[title]", "2.jpg")
+    tab.button("Checked").click()
+    expect(tab.field("mine")).to_be_visible()
+    tab.shows("#said", "Look at the captions")
+    tab.button("Checked").click()
+    tab.shows("#said", "picture has not arrived")
+    tab.saved()
+    assert changes(space) == []
+
+
+def test_undo_takes_back_a_second_check_and_leaves_the_first(tab, space):
+    checked = tab.button("Checked")
+    checked.click()
+    tab.field("mine").fill("Changed since.")
+    checked.click()
+    tab.saved()
+    tab.button("Undo").click()
+    tab.saved()
+    expect(checked).to_have_attribute("aria-pressed", "false")
+    tab.button("mine").click()
+    expect(checked).to_have_attribute("aria-pressed", "true")
+
+
+def test_what_arrives_while_the_mouse_is_down_is_not_what_it_acts_on(tab, space):
+    tab.button("Checked").hover()
+    tab.mouse.down()
+    with tab.expect_request_finished(lambda request: "api/page" in request.url and "A-2" in request.url):
+        tab.keys("j")
+    tab.mouse.up()
+    tab.shows("h2[title]", "2.jpg")
+
+    tab.keys("1")
+    tab.mouse.move(*tab.on_screen(500, 120))
+    tab.mouse.down()
+    with tab.expect_request_finished(lambda request: "api/page" in request.url and "A-3" in request.url):
+        tab.keys("j")
+    tab.mouse.move(*tab.on_screen(500, 160))
+    tab.mouse.up()
+    tab.shows("h2[title]", "3.jpg")
+    tab.saved()
+    stored = corrections.stored(space, space.books()[0])
+    assert {page: [each.change.kind for each in found] for page, found in stored.items()} == {
+        "A-1": ["approval"],
+        "A-2": ["layout"],
+    }
+
+
+def test_a_slow_page_does_not_arrive_in_the_middle_of_a_sentence(tab, space):
+    held = []
+    tab.route("**/api/page?*", lambda route: held.append(route), times=1)
+    with tab.expect_request("**/api/page?*"):
+        tab.keys("j")
+    tab.field("mine").fill("Begun")
+    with tab.expect_request("**/api/list?*"):
+        held[0].continue_()
+    tab.keyboard.type(" and ended.")
+    tab.keys("Enter")
+    tab.shows("h2[title]", "2.jpg")
+    tab.saved()
+    assert row(space).story == "Begun and ended."
+
+
+def test_keys_leave_alone_a_selection_that_a_tool_hides(tab, space):
+    tab.keys("1", "Alt+t", "ArrowDown", "Delete", "Alt+ArrowDown", "Escape")
+    tab.saved()
+    assert changes(space) == []
+
+
+def test_typing_and_undo_follow_a_page_whose_book_is_renamed(visit, here):
+    for number in range(2):
+        sheet = Image.new("L", (600, 800), 255)
+        ImageDraw.Draw(sheet).rectangle((50, 50, 550, 400 + 100 * number), fill=200, outline=0, width=4)
+        (here / "pages/Old").mkdir(parents=True, exist_ok=True)
+        sheet.save(here / f"pages/Old/{number}.png")
+    manga109story.build("pages", workspace="own")
+    own = Running(Workspace.open("own"))
+    tab = visit(f"{own.url}#only=Old")
+    tab.field("annotations").fill("Typed before.")
+    (here / "pages/Old").rename(here / "pages/New")
+    manga109story.build("pages", workspace="own")
+    tab.keys("Enter")
+    tab.shows("h2[title]", "New")
+    tab.shows("#count", "1 of 2 pages")
+    tab.reload()
+    expect(tab.field("annotations")).to_have_value("Typed before.")
+    tab.button("Undo").click()
+    tab.saved()
+    assert [each.text for each in changes(own.space)] == ["Typed before.", ""]
+    expect(tab.locator(".error")).to_have_count(0)
+    own.stop()

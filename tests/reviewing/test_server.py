@@ -111,6 +111,21 @@ def test_an_approval_leaves_out_a_hidden_set_and_captions_that_came_after_the_pa
     assert listed(server, filter="doubtful") == ["A-2", "A-3"]
 
 
+def test_a_new_set_that_lacks_a_corrected_page_leaves_it_checked(server, space):
+    ask(server, "/api/edit", edit(server, SECOND, (["captions", "mine", "p0"], None, "陽子 sits.")))
+    ask(server, "/api/edit", approval(server, SECOND, "mine"))
+    made_up.caption(space, "new", THIRD)
+    assert listed(server, filter="checked", shown="mine,new") == ["A-2"]
+    made_up.caption(space, "new", SECOND)
+    assert listed(server, filter="checked", shown="mine,new") == []
+
+
+def test_an_approval_is_refused_after_a_build_has_found_another_order(server, space):
+    late = approval(server, SECOND, "mine")
+    made_up.built(space.root, [SECOND.model_copy(update={"panels": SECOND.panels[::-1]})])
+    assert ask(server, "/api/edit", late)[0] == 409
+
+
 def test_an_approval_that_lists_nothing_covers_the_captions_of_its_time(server, space):
     made_up.caption(space, "mine", SECOND, "Nobody.", flags=["violence"])
     corrections.add(space, row(space, page="A-2"), Approval())

@@ -2,6 +2,7 @@
 
 /** @import { Box, Item, Part, Selection } from "./types.js" */
 /** @import { Values } from "./editing.js" */
+import { picture } from "./api.js";
 import { iou } from "./boxes.js";
 import { change, draft } from "./editing.js";
 import { called, nameOf, openDocument, panelsOf } from "./page.js";
@@ -151,6 +152,10 @@ export function isChecked() {
 /** The edit also sets all that is shown to the value that it has, so it is refused if any of that has changed. */
 export function toggleChecked() {
   const [document, sets, wasChecked] = [openDocument(), shownSets(), isChecked()];
+  if (!wasChecked && state.faces) return show({ faces: null, said: "Not checked yet. Look at the captions first." });
+  if (!wasChecked && !picture({ name: state.view.image })) {
+    return show({ said: "Not checked yet. The picture has not arrived." });
+  }
   const shown = [
     ...Object.values(PARTS).flatMap((keys) => keys.map((key) => [key])),
     ...sets.flatMap((name) => [
@@ -161,7 +166,8 @@ export function toggleChecked() {
   const said = wasChecked ? "Took back the check" : `Marked the page as checked, with ${sets.join(", ")}`;
   /** @type {Values} */
   const guards = shown.map((path) => [path, at(document, path)]);
-  change(said, [[["checked"], wasChecked ? null : sets], ...guards]);
+  const checked = wasChecked ? null : [...new Set([...(document.checked ?? []), ...sets])];
+  change(said, [[["checked"], checked], ...guards]);
 }
 
 /** @param {string} part */

@@ -1,7 +1,7 @@
 // Requests to the server, with a proof of the key. See guard.py.
 
 /** @import { Replies } from "./types.js" */
-import { redraw, setError } from "./state.js";
+import { redraw, released, setError } from "./state.js";
 
 const NO_ANSWER =
   "The server does not answer. Run `manga109story review` again on this port. Your edits wait in this browser.";
@@ -62,6 +62,7 @@ async function json(url, options) {
   const body = await response.json().catch(() => {
     throw new Error(`The server's answer (${response.status}) cannot be read. Its terminal may say why.`);
   });
+  await released();
   setError("server", null);
   return { status: response.status, body };
 }

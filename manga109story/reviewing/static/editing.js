@@ -1,9 +1,9 @@
 // Making edits of the open page, and undoing them. An undo is one more edit, with each value and its base swapped.
 
-/** @import { Edit } from "./types.js" */
+/** @import { Edit, View } from "./types.js" */
 /** @typedef {[path: string[], value: any][]} Values */
 import { stored } from "./api.js";
-import { openDocument } from "./page.js";
+import { isOfOpenPage, openDocument } from "./page.js";
 import { at, changes, same } from "./paths.js";
 import { add, discard, queue, setDraft } from "./queue.js";
 import { show, state } from "./state.js";
@@ -62,7 +62,14 @@ export function change(said, values, needs) {
 }
 
 /** @param {"done" | "undone"} stack The open page's newest edit there. */
-export const latest = (stack) => stacks[stack].findLast((each) => each.page === state.view.id);
+export const latest = (stack) => stacks[stack].findLast(isOfOpenPage);
+
+/** @param {View} view The open page under a new name, which its edits then take. */
+export function rename({ book, id, label }) {
+  for (const edit of [...stacks.done, ...stacks.undone, ...queue.edits, queue.draft].filter(isOfOpenPage)) {
+    Object.assign(edit, { book, page: id, label });
+  }
+}
 
 /** @param {Edit} edit One that was never stored, and so cannot be undone. */
 export function forget({ id }) {

@@ -7,7 +7,7 @@ import { byId, isComposing } from "./dom.js";
 import { commit, redo, undo } from "./editing.js";
 import { focusField } from "./fields.js";
 import { turn } from "./navigation.js";
-import { boxOf, openDocument, panelsOf, STORY } from "./page.js";
+import { boxOf, openDocument, panelsOf, STORY, visibleSelection } from "./page.js";
 import { addAndEdit, cancelDrag } from "./pointer.js";
 import { queue } from "./queue.js";
 import { isShown, setShown } from "./settings.js";
@@ -61,7 +61,7 @@ function stepPanel(step) {
 
 /** @param {KeyboardEvent} event */
 function arrow({ key, shiftKey, ctrlKey, metaKey }) {
-  const box = boxOf(openDocument(), state.selected);
+  const box = boxOf(openDocument(), visibleSelection());
   const [dx, dy] = ARROWS[key].map((sign) => sign * (box ? (shiftKey ? LARGE_STEP : STEP) : PAN_STEP * unit()));
   clearTimeout(nudgePause);
   if (!box) pan(dx, dy);
@@ -70,7 +70,7 @@ function arrow({ key, shiftKey, ctrlKey, metaKey }) {
 }
 
 function editSelected() {
-  const { part, key } = state.selected ?? {};
+  const { part, key } = visibleSelection() ?? {};
   if (part === "panels") editCaption(key);
   else if (part === "texts") focusField(`text ${key}`);
   else if (part) byId("inspector").querySelector("button").focus();
@@ -112,8 +112,8 @@ const WITH_ALT = {
   ...Object.fromEntries(TOOLS.map(([tool, , key]) => [`Key${key}`, () => actions.toggleTool(tool)])),
   KeyS: () => editCaption(STORY),
   KeyX: actions.toggleExcluded,
-  ArrowUp: () => state.selected && actions.shift(state.selected, -1),
-  ArrowDown: () => state.selected && actions.shift(state.selected, 1),
+  ArrowUp: () => visibleSelection() && actions.shift(state.selected, -1),
+  ArrowDown: () => visibleSelection() && actions.shift(state.selected, 1),
 };
 
 /** @type {(event: KeyboardEvent) => (() => unknown) | false | undefined} */
@@ -136,7 +136,7 @@ function commandFor(event) {
   if (target === viewer && key in ARROWS) return () => arrow(event);
   // A Mac's keyboard has no Delete.
   if (target === viewer && (key === "Delete" || (withControl && key === "Backspace"))) {
-    return !repeat && Boolean(boxOf(openDocument(), state.selected)) && (() => actions.remove(state.selected));
+    return !repeat && visibleSelection() && (() => actions.remove(state.selected));
   }
   if (withControl) return undefined;
   return /^[1-9]$/.test(key) || (digits && key === "0") ? () => typeDigit(key) : PLAIN[key];

@@ -2,13 +2,16 @@
 
 /** @import { Edit, Place, View } from "./types.js" */
 import { get } from "./api.js";
-import { commit } from "./editing.js";
+import { commit, rename } from "./editing.js";
+import { isOfOpenPage } from "./page.js";
+import { same } from "./paths.js";
 import { queue, send } from "./queue.js";
 import { shownSets } from "./settings.js";
 import { setError, show, state } from "./state.js";
 
 const POLL_MS = 1500;
-const WHILE_READING_MS = 150;
+const CHANGED_ELSEWHERE = "Another tab or a command has just changed this page.";
+const WHILE_READING_MS = 400;
 
 /** `book` and `id` name the page. `only`, `search`, `filter`, `captions` and `character` choose the list. */
 export const address = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
@@ -52,23 +55,33 @@ const loadPage = oneAtATime(async () => {
   const [answered, isOpen] = [queue.answered, id === state.view?.id];
   const view = await get("page", { book, page: id, image: isOpen ? state.view.image : "" });
   if ((address().id ?? "") !== id) return;
-  // What is being typed or dragged stays as it is. It meets any change when it is sent.
   const isOutdated = queue.answered !== answered;
-  if (!view || isOutdated || (isOpen && queue.draft)) version = null;
-  if (view && !(isOpen && (isOutdated || queue.draft))) showPage(view);
+  if (!view || isOutdated || queue.draft) version = null;
+  // The page stays as it is while something is being typed. That meets any change when it is sent.
+  if (!view || queue.draft || (isOpen && isOutdated)) return;
+  if (!isOpen || view.image !== state.view.image) return showPage(view);
+  if (!queue.edits.length && !same(view.document, state.view.document)) show({ said: CHANGED_ELSEWHERE });
+  refreshPage(view);
 });
 
-/** @param {View} view */
+/** @param {View} view Another page. */
 function showPage(view) {
-  if (view.id !== state.view?.id) {
-    commit();
-    setError("picture", null);
-    show({ selected: null, tool: null, picked: [], sketch: null, camera: null, said: "" });
-  }
   const hasOtherBook = view.book !== state.view?.book;
+  setError("picture", null);
   history.replaceState(null, "", addressWith({ book: view.book, id: view.id }));
-  show({ view });
+  show({ view, selected: null, tool: null, picked: [], sketch: null, camera: null, said: "" });
   if (state.faces && hasOtherBook) showCast();
+}
+
+/** @param {View} view The open page as it is now. A build may have renamed it or its book. */
+function refreshPage(view) {
+  const { id, only = "" } = address();
+  if (id === state.view.id) {
+    const changes = { book: view.book, id: view.id, only: only === state.view.book ? view.book : only };
+    history.replaceState(null, "", addressWith(changes));
+  }
+  rename(view);
+  show({ view });
 }
 
 export async function showCast() {
@@ -97,6 +110,7 @@ export const loadList = oneAtATime(async () => {
 
 /** @type {(place: Place, options?: {replace?: boolean}) => void} */
 export function open(place, { replace = false } = {}) {
+  commit();
   [list.opened, list.isNew] = [place.rank === undefined ? null : place, false];
   list.visited?.add(place.id);
   history[replace || place.id === address().id ? "replaceState" : "pushState"](
@@ -144,7 +158,7 @@ export async function turn(step) {
 
 /** @type {(edit: Edit, view: View) => void} */
 export function followAnswer(edit, view) {
-  if (edit.page === state.view?.id) show({ view });
+  if (state.view && isOfOpenPage(edit)) refreshPage(view);
   loadList();
 }
 
@@ -162,6 +176,7 @@ const poll = oneAtATime(async () => {
 
 export function start() {
   addEventListener("popstate", () => {
+    commit();
     Object.assign(list, { opened: null, isNew: false, visited: null });
     show({});
     loadPage().then(loadList);

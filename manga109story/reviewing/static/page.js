@@ -1,6 +1,6 @@
 // The open page with its unsaved edits, and what follows from it.
 
-/** @import { Box, Doc, Panel, Selection } from "./types.js" */
+/** @import { Box, Doc, Edit, Panel, Selection } from "./types.js" */
 import { area, overlap } from "./boxes.js";
 import { at, withSteps } from "./paths.js";
 import { queue } from "./queue.js";
@@ -9,9 +9,12 @@ import { state } from "./state.js";
 export const STORY = ""; // The story's key among panel ids.
 const GOLDEN_ANGLE = 137.508; // Hues this far apart stay distinct for longest.
 
+/** @param {Edit | null} edit A build may give a page's id to another picture. */
+export const isOfOpenPage = (edit) => edit?.page === state.view.id && edit.image === state.view.image;
+
 /** @returns {Doc} */
 export function openDocument() {
-  const own = [...queue.edits, queue.draft].filter((edit) => edit?.page === state.view.id && !edit.problem);
+  const own = [...queue.edits, queue.draft].filter((edit) => isOfOpenPage(edit) && !edit.problem);
   let document = state.view.document;
   for (const { steps } of own) {
     const keepsCheck = steps.some(({ path }) => ["checked", "cast", "excluded"].includes(path[0]));
@@ -54,6 +57,9 @@ export function panelsOf(document) {
 /** @type {(document: Doc, selection: Selection | null) => Box | null} */
 export const boxOf = (document, selection) =>
   selection && at(document, [selection.part, selection.key, selection.field]);
+
+/** The selection, if it is in sight. A tool hides it, and another tab may have deleted it. */
+export const visibleSelection = () => (!state.tool && boxOf(openDocument(), state.selected) ? state.selected : null);
 
 /** @type {(selection: Pick<Selection, "part" | "key">, document?: Doc) => string} As in "Moved panel 3". */
 export function called({ part, key }, document = openDocument()) {

@@ -11,6 +11,8 @@ import { redraw, setError, state } from "./state.js";
 const PREFIX = stored("edits ");
 const RELOAD_MS = 10_000; // A tab that is only being reloaded has this long to take its own queue back.
 const OWN = PREFIX + crypto.randomUUID();
+const BEFORE_RELOAD = sessionStorage.getItem(PREFIX);
+sessionStorage.setItem(PREFIX, OWN);
 
 export const queue = {
   /** @type {Edit[]} One with a `problem` waits for the person. */
@@ -47,7 +49,7 @@ async function inherit(name) {
   }
   if (await navigator.locks.request(name, { ifAvailable: true }, (lock) => lock && take())) return;
   await navigator.locks.request(name, () => {});
-  setTimeout(() => navigator.locks.request(name, take), RELOAD_MS);
+  setTimeout(() => navigator.locks.request(name, take), name === BEFORE_RELOAD ? 0 : RELOAD_MS);
 }
 
 function keep() {

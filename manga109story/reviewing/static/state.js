@@ -60,13 +60,28 @@ export function setError(what, message) {
   redraw();
 }
 
+/** @type {PromiseWithResolvers<void>} */
+let press = null;
+
+/** The server's replies wait for this, so that a click or a drag acts on the page that it began on. */
+export async function released() {
+  while (press) await press.promise;
+}
+
 // Nothing moves between the press and the release of a button, or the click would be lost.
 addEventListener("pointerdown", (event) => {
-  isClicking = event.button === 0 && Boolean(/** @type {Element} */ (event.target).closest("button, a"));
+  const isOn = (/** @type {string} */ selector) =>
+    event.button === 0 && Boolean(/** @type {Element} */ (event.target).closest(selector));
+  isClicking = isOn("button, a");
+  if (isOn("button, a, #viewer")) press ??= Promise.withResolvers();
 });
-for (const end of ["pointerup", "pointercancel", "dragend", "blur"]) {
+for (const end of ["pointerup", "pointercancel", "dragend", "contextmenu", "blur"]) {
   addEventListener(end, () => {
-    isClicking = false;
-    setTimeout(() => isDue && drawNow());
+    const ended = press;
+    [isClicking, press] = [false, null];
+    setTimeout(() => {
+      ended?.resolve();
+      if (isDue) drawNow();
+    });
   });
 }

@@ -35,8 +35,7 @@ def of(book: BookView, opened: OpenPage) -> Document:
             "cast": {key_of(each): {"english": each.english, "look": each.look or None} for each in book.cast},
             # What was built and what a set shows cannot be changed, but an approval is based on them.
             "versions": {
-                each.name: files.digest(built, len(each.stored.get(page.id, [])), each.failure)
-                for each in opened.sets
+                each.name: files.digest(built, len(each.stored.get(page.id, [])), each.failure) for each in opened.sets
             },
         }
     )

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import textwrap
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from pkgutil import resolve_name
@@ -25,8 +26,12 @@ FUNCTIONS = (  # Those that are no command.
 METHODS = ("from_pretrained", "__call__", "draw", "draw_pages", "redraw", "save_pretrained", "push_to_hub")
 PLACEHOLDERS = {Path: "PATH", int: "N", float: "X", str: "TEXT"}
 WRITTEN_BY = "<!-- Written by `python -m scripts.write_reference`. To change it, edit the docstrings. -->"
+UNFORMATTED = "<!-- fmt: off -->"  # Or ruff would format the signatures that read as calls.
 COMMANDS_INTRO = """\
 `PROGRAM COMMAND --help` prints the same options. Each command is also a [Python function](api.md).
+
+Every command of `manga109story` but `example` also takes `--workspace PATH`. Without it, the workspace is
+`$MANGA109STORY_WORKSPACE`, or else [the nearest one](loading.md#load-from-another-folder).
 
 | exit status | meaning |
 |---|---|
@@ -74,10 +79,11 @@ def options(command: Callable[..., Any]) -> Iterator[Option]:
 def _option(parameter: inspect.Parameter, meaning: str) -> Option:
     kinds, default, flag = _kinds(parameter.annotation), parameter.default, parameter.name.replace("_", "-")
     meaning = _setting(parameter, "help") or meaning
-    choices = [str(value) for kind in kinds if get_origin(kind) is Literal for value in get_args(kind)]
+    choices = _choices(parameter)
     if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.VAR_POSITIONAL):
-        name = parameter.name.upper() + "..." * (parameter.kind is parameter.VAR_POSITIONAL)
-        meaning += f" One of {', '.join(f'`{each}`' for each in choices)}." if choices else ""
+        several = parameter.kind is parameter.VAR_POSITIONAL or list in map(get_origin, kinds)
+        name = parameter.name.upper() + "..." * several
+        meaning += _one_of(choices)
         return Option(name if default is parameter.empty else f"[{name}]", _prose(meaning), required=True)
     if bool not in kinds:
         usage = f"--{flag} {_setting(parameter, 'metavar') or '|'.join(choices) or _placeholder(kinds)}"
@@ -98,6 +104,15 @@ def _kinds(hint: Any) -> list[Any]:
     if get_origin(hint) in (Union, UnionType):
         return [kind for each in get_args(hint) for kind in _kinds(each)]
     return [hint]
+
+
+def _choices(parameter: inspect.Parameter) -> list[str]:
+    literals = (kind for kind in _kinds(parameter.annotation) if get_origin(kind) is Literal)
+    return [str(value) for kind in literals for value in get_args(kind)]
+
+
+def _one_of(choices: list[str]) -> str:
+    return f" One of {', '.join(f'`{each}`' for each in choices)}." if choices else ""
 
 
 def _placeholder(kinds: list[Any]) -> str:
@@ -146,7 +161,7 @@ def _commands_page() -> Iterator[str]:
         yield _table("command", [(f"[`{name}`](#{program}-{name})", each.summary) for name, each in commands.items()])
         for name in commands:
             command = function(commands, name)
-            found = list(options(command))
+            found = [each for each in options(command) if each.usage != "--workspace PATH"]  # The page's top has it.
             usage = " ".join([program, name, *(each.usage for each in found if each.required), "[OPTIONS]"])
             yield from (f"### {program} {name}", f"```text\n{usage}\n```", _summary(command))
             # A bar would end the cell on a git host, and its escape would show on the site.
@@ -155,7 +170,7 @@ def _commands_page() -> Iterator[str]:
 
 
 def _api_page() -> Iterator[str]:
-    yield from ("# Python API", WRITTEN_BY, API_INTRO, "## Reading the dataset")
+    yield from ("# Python API", WRITTEN_BY, UNFORMATTED, API_INTRO, "## Reading the dataset")
     for name in FUNCTIONS:
         yield from _entry(name.rpartition(".")[2], name, resolve_name(name))
     yield from ("## The model", "```python\nfrom reference_model import MangaDiffusion\n```")
@@ -165,24 +180,23 @@ def _api_page() -> Iterator[str]:
         yield from _entry(
             name.replace("__call__", "Calling a pipeline"), f"{owner}.{name}".removesuffix(".__call__"), method
         )
-    yield "## The commands as functions"
+    yield from ("## The commands as functions", "Each heading links to the meaning of its arguments.")
     for program, package in PROGRAMS.items():
         for name in package.COMMANDS:
             command = function(package.COMMANDS, name)
             title = f"{package.__name__}.{name.replace('-', '_')}"
-            yield from (f"### {title}", _signature(title, command))
-            yield f"See [`{program} {name}`](commands.md#{program}-{name})."
+            yield from (f"### [{title}](commands.md#{program}-{name})", _signature(title, command))
 
 
 def _entry(heading: str, name: str, documented: Callable[..., Any]) -> Iterator[str]:
     yield from (f"### {heading}", _signature(name, documented), _summary(documented))
-    yield _table("argument", [(f"`{key}`", _prose(text)) for key, text in _described(documented).items()])
+    parameters = inspect.signature(documented).parameters
+    meanings = {key: text + _one_of(_choices(parameters[key])) for key, text in _described(documented).items()}
+    yield _table("argument", [(f"`{key}`", _prose(text)) for key, text in meanings.items()])
 
 
 def _signature(name: str, documented: Callable[..., Any]) -> str:
     parameters = inspect.signature(documented).parameters.values()
     bare = inspect.Signature([each.replace(annotation=each.empty) for each in parameters if each.name != "self"])
-    text = f"{name}{bare}"
-    if len(text) > 88:
-        text = "\n".join([f"{name}(", *(f"    {part}," for part in str(bare)[1:-1].split(", ")), ")"])
+    text = textwrap.fill(f"{name}{bare}", 88, subsequent_indent="    ", break_on_hyphens=False)
     return f"```python\n{text}\n```"

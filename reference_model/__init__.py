@@ -10,17 +10,16 @@ COMMANDS = {
     "generate": Command("reference_model.commands.generators", "draw a story or scripts as pages"),
     "redraw": Command("reference_model.commands.generators", "draw one panel of a generated page again"),
     "evaluate": Command("reference_model.commands.evaluate", "score a run, or any system's pages, on the test split"),
-    "prompts": Command("reference_model.commands.prompts", "write the test prompts, for another system to draw"),
-    "table": Command("reference_model.commands.table", "put several results in one table, with a sheet of their pages"),
+    "prompts": Command("manga109story.scoring.commands", "write the test prompts, for another system to draw"),
+    "table": Command("manga109story.scoring.commands", "put several results in one table, with a sheet of their pages"),
 }
 __all__ = ["MangaDiffusion", "encode", "evaluate", "generate", "prompts", "redraw", "table", "train"]
 
 if TYPE_CHECKING:
+    from manga109story.scoring.commands import prompts, table
     from reference_model.commands.encode import encode
     from reference_model.commands.evaluate import evaluate
     from reference_model.commands.generators import generate, redraw
-    from reference_model.commands.prompts import prompts
-    from reference_model.commands.table import table
     from reference_model.commands.train import train
     from reference_model.pipeline import MangaDiffusion
 else:

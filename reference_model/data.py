@@ -18,7 +18,7 @@ from manga109story.shard_format.index import Outline
 from manga109story.shard_format.reader import decoded, joined, scripts_of
 from manga109story.shard_format.stream import Listed, Order, balanced, within
 from manga109story.stories.generator import Figure, Figures
-from manga109story.stories.layouts import WHOLE_PAGE, Fractions, to_box, to_fractions
+from manga109story.stories.layouts import WHOLE_PAGE, Fractions, layout_of, to_box, to_fractions
 from manga109story.stories.references import References
 from reference_model.conditions import Values, chosen
 from reference_model.config import Config
@@ -47,8 +47,7 @@ def scripts_for(page: Page | Outline, config: Config) -> list[str]:
 
 
 def boxes_for(page: Page | Outline, config: Config) -> list[Fractions]:
-    boxes = [to_fractions(panel.box, (page.width, page.height)) for panel in page.panels]
-    return [WHOLE_PAGE] if config.draws_whole_page else boxes
+    return [WHOLE_PAGE] if config.draws_whole_page else layout_of(page)
 
 
 def example(sample: dict[str, Any], config: Config, references: References | None = None) -> Example:

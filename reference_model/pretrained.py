@@ -35,7 +35,7 @@ def seen_by(name: str) -> tuple[dict[str, list[str]], str | None]:
     if name == RANDOM or not (path := find(name)).is_file():
         return {}, None
     header = read_header(path)
-    return ({}, header.captions.digest) if header.books is None else (header.books, header.unlisted)
+    return header.books or {}, header.unlisted_shards
 
 
 def load(model: Transformer, name: str) -> list[str]:

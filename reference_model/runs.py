@@ -62,6 +62,11 @@ class Header(Record):
     unlisted: str | None = None
     """If the weights come from a run that did not record its books, the digest of that run's shards."""
 
+    @property
+    def unlisted_shards(self) -> str | None:
+        """The digest of shards that the weights were trained on, if `books` does not list their books."""
+        return self.captions.digest if self.books is None else self.unlisted
+
     def trained_on(self, pages: Iterable[Page | Outline]) -> list[str]:
         """The books of these pages that are training books. A page's signs find a book that was renamed."""
         books = self.books or {}

@@ -1,6 +1,6 @@
 """What an evaluation is to do: its pages, their inputs and where the results go."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -16,6 +16,7 @@ from manga109story.shard_format import ShardManifest, read_manifest, reader
 from manga109story.shard_format.index import Outline
 from manga109story.shard_format.stream import Listed
 from manga109story.storage import files
+from manga109story.stories.lora import USUAL_NAMES, lora_file
 from manga109story.stories.references import References
 
 Pages = list[tuple[Page, Image.Image]]
@@ -24,7 +25,7 @@ Pages = list[tuple[Page, Image.Image]]
 @dataclass(frozen=True)
 class Job:
     source: str
-    """The run or the folder of pictures that is scored, with its variant."""
+    """The run or the folder of pictures that is scored, with its LoRA or `whole-page`."""
     name: str
     """Of the system, in tables."""
     folder: Path
@@ -58,20 +59,21 @@ class Job:
 
 def plan(
     shards: Path | str,
-    source: Path,
+    source: Path | str,
     out: Path | str | None = None,
     limit: int | None = None,
     given: Given = "all",
-    variant: Sequence[Path] = (),
+    lora: Path | str | None = None,
+    whole_page: bool = False,
 ) -> Job:
     """Read the pages to score. Raises if there are none, or if the results would replace what they must not.
 
-    `variant` names what makes another system of the same source, such as a LoRA. That gets a folder of its own.
+    A `lora` or `whole_page` makes another system of the same `source`, which gets a folder of its own.
     """
     manifest = read_manifest(shards)
     listed = listed_test_pages(shards, manifest)
-    name = "-".join(each.name for each in (source, *variant))
-    where = " + ".join(map(files.as_text, (source, *variant)))
+    parts = [_source(source), *([_lora_source(lora)] if lora else []), *([Path("whole-page")] if whole_page else [])]
+    name, where = "-".join(part.name for part in parts), " + ".join(map(files.as_text, parts))
     folder = files.named(out or Path("evaluation", name if given == "all" else f"{name}-{given}"))
     claim_folder(folder, where, len(listed[:limit]))
     test, references = _resized(reader.decoded(each.sample()) for each in listed[:limit]), References(listed)
@@ -81,6 +83,19 @@ def plan(
     }
     training = _resized(islice(reader.pages(shards, "train"), len(test)))
     return Job(where, name, folder, manifest, given, inputs, test, books, training)
+
+
+def _source(name: Path | str) -> Path:
+    """One spelling for a system: its folder or published file, or its name on the Hub."""
+    path = files.named(name)
+    path = path.parent if path.name == "model.safetensors" else path
+    return path.resolve() if path.exists() else path
+
+
+def _lora_source(name: Path | str) -> Path:
+    """Trainers give every LoRA's file the same name, so such a one goes by its folder."""
+    file = lora_file(name).absolute()
+    return file.parent.resolve() if file.name in USUAL_NAMES else file.parent.resolve() / file.stem
 
 
 def _resized(pages: Iterable[tuple[Page, Image.Image]]) -> Pages:

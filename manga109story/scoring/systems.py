@@ -16,7 +16,7 @@ from manga109story.scoring.unfinished import Unfinished
 from manga109story.scoring.weights import weights_digest
 from manga109story.storage import files
 from manga109story.storage.images import is_image
-from manga109story.stories.generator import Asked, Generator
+from manga109story.stories.generator import Asked, Generator, part_seed
 from manga109story.stories.page_files import read_picture
 
 Drawn = tuple[Image.Image, Sequence[Image.Image] | None]  # A page, and each script's own canvas if it has one.
@@ -38,17 +38,17 @@ class System(NamedTuple):
 
 
 def from_generator(generator: Generator, job: Job, seed: int = 0) -> System:
-    """Its pages are kept until the results are saved, if it names the files of its weights as `sources`."""
-    sources, unfinished = getattr(generator, "sources", None), Unfinished(job.folder)
+    """Its pages are kept until the results are saved, if it names its `weight_files`."""
+    sources, unfinished = generator.weight_files(), Unfinished(job.folder)
     settings = {"step": generator.step, "trained_on": generator.trained_on, "seed": seed}
     settings |= {"sample_steps": generator.sample_steps, "guidance": generator.guidance}
-    settings |= {"weights": sources and weights_digest(sources)}
+    settings |= {"weights": weights_digest(sources) if sources else None}
     identity = [version("manga109story"), generator.preset, generator.size, settings]
     asked: dict[str, Asked] = {}
     keys = {}
     for name, inputs in job.inputs.items():
         usable = PageInputs(inputs.scripts) if generator.draws_whole_page else inputs
-        asked[name] = (usable.scripts, usable.layout, page_seed(seed, name), usable.figures)
+        asked[name] = (usable.scripts, usable.layout, part_seed(seed, name), usable.figures)
         keys[name] = files.digest(identity, name, usable.scripts, usable.layout, usable.figure_records(picture_digest))
 
     def draw(name: str) -> Drawn:
@@ -66,10 +66,6 @@ def from_generator(generator: Generator, job: Job, seed: int = 0) -> System:
     to_draw = {name: asked[name] for name, key in keys.items() if not unfinished.has(key)}
     finish = partial(unfinished.remove, list(keys.values()))
     return System(draw, generator.size, generator.preset, settings, is_given_boxes, takes_layout, to_draw, finish)
-
-
-def page_seed(seed: int, page_id: str) -> int:
-    return int(files.digest(seed, page_id)[:8], 16)
 
 
 def from_pictures(folder: Path, ids: Sequence[str]) -> System:

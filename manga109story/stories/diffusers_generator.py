@@ -3,18 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from PIL import Image
 
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.geometry import area
 from manga109story.language.romanising import is_foreign
-from manga109story.schema import Page
-from manga109story.shard_format.index import Outline
 from manga109story.storage import files
 from manga109story.stories import layouts
-from manga109story.stories.generator import Drawing, Figures
+from manga109story.stories.generator import Drawing, Figures, Generator, part_seed
 from manga109story.stories.layouts import Layout, on_white, own_part, to_box, to_fractions
 from manga109story.stories.lora import lora_file, trigger_phrase
 from manga109story.stories.panel_prompt import AVOIDED, STYLE, prompt_parts, shortened, without_speech
@@ -44,8 +41,8 @@ def pipeline_index(name: Path | str) -> Path | None:
         return None
 
 
-class DiffusersGenerator:
-    step, size, draws_figures = 0, PAGE_SIZE, False
+class DiffusersGenerator(Generator):
+    size, takes_looks = PAGE_SIZE, True
 
     def __init__(
         self,
@@ -65,17 +62,17 @@ class DiffusersGenerator:
         weights = lora_file(lora) if lora else None
         # A LoRA has its own style, and the export's captions name none.
         usual_style = trigger_phrase(weights) if weights else "" if whole_page else STYLE
-        self.style = usual_style if style is None else style
+        self.style: str = usual_style if style is None else style
         from manga109story.stories.text_to_image import TextToImage
 
         source = str(path.resolve()) if path.is_dir() else path.as_posix()
         self.model = TextToImage(source, index, weights)
-        self.sources: list[Path | str] = [source, weights] if weights else [source]
+        self._weight_files: list[Path | str] = [source, weights] if weights else [source]
         if guidance is not None and not self.model.guidance_option:
             raise UsageError(f"{name} takes no --guidance. Leave it out.")
         self.preset = files.as_text(path.resolve().name)
         self.lora = files.as_text(weights.name) if weights else None
-        self.trained_on: dict[str, Any] = {
+        self.trained_on = {
             "name": self.lora or "none",
             "digest": files.sha256(weights) if weights else None,
             "style": self.style,
@@ -88,13 +85,8 @@ class DiffusersGenerator:
         self._shortened = 0
         self._unseen: dict[str, None] = {}  # The characters whose pictures it was not shown.
 
-    def layout_for(self, panels: int, seed: int) -> Layout | None:
-        return layouts.choose([], panels, seed) if self.draws_in_boxes else None
-
-    def check(self, layout: Layout) -> None:
-        if self.draws_whole_page:
-            raise UsageError("--whole-page draws a page as one picture, so it takes no layout.")
-        layouts.check(layout, len(layout))
+    def weight_files(self) -> list[Path | str]:
+        return self._weight_files
 
     def draw(self, scripts: Sequence[str], layout: Layout | None, seed: int, figures: Figures | None = None) -> Drawing:
         if self.draws_whole_page:
@@ -123,7 +115,7 @@ class DiffusersGenerator:
         shown = pictured[: MOST_REFERENCES if self.model.takes_references else 0]
         self._unseen |= dict.fromkeys(figure.name for figure in pictured[len(shown) :])
         parts = prompt_parts(self.style, drawing.scripts[index], to_fractions(box, self.size), figures, shown)
-        size, own_seed = (box[2] - box[0], box[3] - box[1]), int(files.digest(seed, index)[:8], 16)
+        size, own_seed = (box[2] - box[0], box[3] - box[1]), part_seed(seed, index)
         pictures = [figure.picture for figure in shown if figure.picture]
         art = self.model.paint(self._prompt(parts), size, own_seed, steps, guidance, AVOIDED, pictures)
         canvas = Image.new("RGB", self.size, "white")
@@ -135,9 +127,6 @@ class DiffusersGenerator:
             return prompt
         self._shortened += 1
         return shortened(parts, self.model.reads_whole)
-
-    def training_books_among(self, pages: Sequence[Page | Outline]) -> list[str] | None:
-        return None
 
     def script_notes(self, scripts: Sequence[str]) -> list[str]:
         """These cover everything that it has drawn."""

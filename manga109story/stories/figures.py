@@ -1,6 +1,5 @@
 """A generated page's figures. Its record holds them, so that a panel is redrawn with the same characters."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from manga109story.stories.generator import Figure, Figures, Generator
@@ -12,14 +11,9 @@ from manga109story.stories.presence import Presence
 from manga109story.stories.staging import nobody, place
 
 
-def own_cast(generator: Generator) -> Sequence[Figure]:
-    """The characters that a model comes with. Few do."""
-    return getattr(generator, "cast", ())
-
-
 def drop_unused_pictures(generator: Generator, record: PageRecord) -> None:
-    """A record may be passed on with its page, so it holds no picture that the model did not see."""
-    if not getattr(generator, "takes_pictures", True):
+    """A record may be passed on with its page, so it holds pictures only for a model that takes them."""
+    if not generator.takes_pictures:
         record.cast = [member.model_copy(update={"picture": None}) for member in record.cast]
 
 
@@ -33,7 +27,7 @@ def put_figures(
     boxes = None if places is None else list(places.values())
     figures = place(presence, layout, index, generator.size, room_for, font, boxes)
     panel.figures = [FigureRecord(name=f.name, box=to_box(f.box, record.size), fixed=bool(places)) for f in figures]
-    if not figures and places is None and nobody(own_cast(generator)) is None:
+    if not figures and places is None and nobody(generator.cast) is None:
         panel.figures = None
 
 

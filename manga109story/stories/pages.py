@@ -9,8 +9,7 @@ from manga109story.cli.progress import progress
 from manga109story.storage import files
 from manga109story.stories import page_files
 from manga109story.stories.cast import Member
-from manga109story.stories.diffusers_generator import DiffusersGenerator
-from manga109story.stories.figures import drop_unused_pictures, figures_of, own_cast, put_figures, stage_of
+from manga109story.stories.figures import drop_unused_pictures, figures_of, put_figures, stage_of
 from manga109story.stories.generator import Asked, Generator
 from manga109story.stories.inputs import Places
 from manga109story.stories.layouts import WHOLE_PAGE, Layout, choose, to_box, to_fractions
@@ -54,7 +53,7 @@ def draw_story(
     plan = {sibling(first, number) if number > 1 else first: page for number, page in enumerate(paginate(scenes), 1)}
     planned = {path for page in plan for path in page_files.paths(page, bool(speeches), len(plan[page]) * save_panels)}
     stale = page_files.claim(out, planned) - planned
-    casting = cast_story(scenes, cast, own_cast(generator), [None if each is None else list(each) for each in places])
+    casting = cast_story(scenes, cast, generator.cast, [None if each is None else list(each) for each in places])
     presences = iter(casting.panels)
 
     records, asked = {}, {}
@@ -81,15 +80,14 @@ def draw_story(
 
     for path in stale:  # Before any page is saved, since the new records do not list them.
         path.unlink()
-    if expect := getattr(generator, "expect", None):  # It draws several pages in one pass.
-        expect(asked.values())
+    generator.expect(asked.values())
     with progress("Drawing", len(plan)) as advance:
         for page, record in records.items():
             _draw_page(generator, page, record, asked[page], font_file, save_panels)
             advance(1)
 
     notes = [BY_LLM if llm else BY_SENTENCES] if story else []
-    if generator.draws_figures or isinstance(generator, DiffusersGenerator):
+    if generator.draws_figures or generator.takes_looks:
         notes += casting.notes
     elif cast or any(places):
         notes.append(f"The {generator.preset} run was not trained on characters, so it ignored their looks and places.")
@@ -112,7 +110,6 @@ def _layout(generator: Generator, layouts: Sequence[Layout] | None, counts: Sequ
 def _record(generator: Generator, lettered: bool, font: Path | None) -> PageRecord:
     """What all of a story's pages share."""
     size = readable_size(generator.size) if lettered else generator.size
-    painter = generator if isinstance(generator, DiffusersGenerator) else None
     return PageRecord(
         preset=generator.preset,
         step=generator.step,
@@ -127,8 +124,8 @@ def _record(generator: Generator, lettered: bool, font: Path | None) -> PageReco
         panels=[],
         files=[],
         framed=generator.draws_in_boxes and size != generator.size,  # Enlarging blurs the model's own frames.
-        lora=painter.lora if painter else None,
-        style=painter.style if painter else None,
+        lora=generator.lora,
+        style=generator.style,
     )
 
 
@@ -141,10 +138,8 @@ def _draw_page(
     if generator.draws_whole_page:
         speeches = [speech for panel in record.panels for speech in panel.dialogue]
         record.panels = [record.panels[0].model_copy(update={"script": drawing.scripts[0], "dialogue": speeches})]
-    boxes, clean = (
-        [to_box(box, record.size) for box in layout],
-        rescale(drawing.page, layout, record.size, record.framed),
-    )
+    boxes = [to_box(box, record.size) for box in layout]
+    clean = rescale(drawing.page, layout, record.size, record.framed)
     stages = [stage_of(generator, panel) for panel in record.panels]
     picture, bubbles = letter(clean, boxes, [panel.dialogue for panel in record.panels], font, stages)
     for panel, box, placed in zip(record.panels, boxes, bubbles, strict=True):

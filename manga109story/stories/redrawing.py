@@ -9,7 +9,7 @@ from manga109story.errors import UsageError
 from manga109story.storage import files
 from manga109story.stories import page_files
 from manga109story.stories.cast import Member
-from manga109story.stories.figures import drop_unused_pictures, figures_of, layout_of, own_cast, put_figures, stage_of
+from manga109story.stories.figures import drop_unused_pictures, figures_of, layout_of, put_figures, stage_of
 from manga109story.stories.generator import Drawing, Generator
 from manga109story.stories.layouts import on_white, own_part, to_box, to_fractions
 from manga109story.stories.lettering import letter
@@ -92,9 +92,7 @@ def _recast(
     stood = {figure.name: to_fractions(figure.box, record.size) for figure in target.figures or []}
     speakers = [] if is_rewritten else [name or "" for name in target.speakers]
     scene = Scene(target.script, target.dialogue, speakers)
-    casting = cast_story(
-        [scene], known, own_cast(generator), [None if is_rewritten else list(stood) or None], list(stood)
-    )
+    casting = cast_story([scene], known, generator.cast, [None if is_rewritten else list(stood) or None], list(stood))
     presence = casting.panels[0]
     record.cast = list({member.name: member for member in (*known[: len(record.cast)], *casting.members)}.values())
     names = [member.name for member in presence.members]

@@ -1,1 +1,1 @@
-"""One file a command. Each imports torch, which takes seconds, only once its arguments have been checked."""
+"""The commands. Each imports torch, which takes seconds, only once its arguments have been checked."""

@@ -6,7 +6,6 @@ from manga109story.errors import UsageError
 from manga109story.scoring import CLIP, DINO, SIGLIP, Given
 from manga109story.scoring.report import Evaluation
 from manga109story.storage import files
-from manga109story.stories.lora import USUAL_NAMES, lora_file
 
 
 def evaluate(
@@ -56,8 +55,7 @@ def evaluate(
     """
     if (run is None) == (images is None) or (limit is not None and limit < 1):
         raise UsageError("Give one of --run RUN and --images DIR, and a --limit of at least 1 if any.")
-    source = _source(run or images or "")
-    if images and not source.is_dir():
+    if images and not files.named(images).is_dir():
         raise UsageError(f"--images {images} is not a folder. Name the one that holds a picture for each test page.")
     if images and (lora or whole_page or (steps, guidance, style) != (None, None, None)):
         raise UsageError(
@@ -66,14 +64,12 @@ def evaluate(
     from manga109story.scoring import evaluation, systems
     from manga109story.scoring.job import plan
 
-    variant = [_lora_source(lora)] if lora else []
-    job = plan(shards, source, out, limit, given, variant + [Path("whole-page")] * whole_page)
+    job = plan(shards, run or images or "", out, limit, given, lora, whole_page)
     from reference_model import processes
 
     is_first = processes.process().is_main_process  # This also gives each process its own GPU.
     if run:
         from reference_model.commands.generators import load_generator
-        from reference_model.commands.run_generator import RunGenerator
 
         generator = load_generator(
             run,
@@ -85,29 +81,14 @@ def evaluate(
             vae=vae,
             text_encoder=text_encoder,
         )
-        if isinstance(generator, RunGenerator):
-            generator.check_held_out(shards, job.manifest, unseen_books or [])
+        generator.check_held_out(shards, unseen_books or [])
         system = systems.from_generator(generator, job, seed)
         if kept := len(job.ids) - len(system.to_draw):
             processes.say(f"Resuming: {kept} of the {len(job.ids)} pages are drawn already.")
-        if expect := getattr(generator, "expect", None):
-            expect(system.to_draw[name] for name in processes.own_share(job.ids) if name in system.to_draw)
+        generator.expect(system.to_draw[name] for name in processes.own_share(job.ids) if name in system.to_draw)
     else:
-        system = systems.from_pictures(source, job.ids)
+        system = systems.from_pictures(files.named(images or ""), job.ids)
     result = evaluation.run(job, system, inception, clip, dino, siglip, processes.spread, saves=is_first)
     if run:
         processes.say(*generator.script_notes([script for each in job.inputs.values() for script in each.scripts]))
     return result
-
-
-def _lora_source(name: Path | str) -> Path:
-    """Trainers give every LoRA's file the same name, so such a one goes by its folder."""
-    file = lora_file(name).absolute()
-    return file.parent.resolve() if file.name in USUAL_NAMES else file.parent.resolve() / file.stem
-
-
-def _source(name: Path | str) -> Path:
-    """One spelling for a system: its folder or published file, or its name on the Hub."""
-    path = files.named(name)
-    path = path.parent if path.name == "model.safetensors" else path
-    return path.resolve() if path.exists() else path

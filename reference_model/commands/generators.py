@@ -4,14 +4,11 @@ import inspect
 from collections.abc import Callable
 from functools import partial, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
+from typing import Concatenate, ParamSpec, TypeVar
 
 from manga109story.errors import UsageError
 from manga109story.stories import commands
-
-if TYPE_CHECKING:
-    from manga109story.stories.diffusers_generator import DiffusersGenerator
-    from reference_model.commands.run_generator import RunGenerator
+from manga109story.stories.generator import Generator
 
 Options = ParamSpec("Options")
 Result = TypeVar("Result")
@@ -27,7 +24,7 @@ def load_generator(
     whole_page: bool = False,
     vae: Path | str | None = None,
     text_encoder: Path | str | None = None,
-) -> "RunGenerator | DiffusersGenerator":
+) -> Generator:
     """A diffusers pipeline if the folder or Hub name holds one, and otherwise a run."""
     from manga109story.stories.diffusers_generator import DiffusersGenerator, pipeline_index
 

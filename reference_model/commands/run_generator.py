@@ -1,15 +1,12 @@
 """A trained run as the `Generator` that the toolkit's stories and scores work with."""
 
-import copy
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from manga109story.schema import Page
 from manga109story.scoring import held_out
-from manga109story.shard_format import ShardManifest
-from manga109story.shard_format.index import Outline
+from manga109story.shard_format import read_manifest
 from manga109story.shard_format.stream import Order
-from manga109story.stories.generator import Asked, Drawing, Figures
+from manga109story.stories.generator import Asked, Drawing, Figures, Generator
 from manga109story.stories.layouts import Layout, choose
 from reference_model.config import PIXELS
 from reference_model.encoders import MODEL_FILES, fetch_t5
@@ -19,7 +16,7 @@ from reference_model.pipeline import MangaDiffusion
 PAGES_A_PASS = {"cuda": 4}  # One page leaves a GPU partly idle. A CPU gains nothing from more.
 
 
-class RunGenerator:
+class RunGenerator(Generator):
     def __init__(
         self,
         run: Path | str,
@@ -30,7 +27,7 @@ class RunGenerator:
     ) -> None:
         self.pipeline = MangaDiffusion.from_pretrained(run, vae=vae, text_encoder=text_encoder)
         config = self.pipeline.config.changed(sample_steps=steps, guidance=guidance)
-        self.preset: str = config.preset
+        self.preset = config.preset
         self.step, self.trained_on = self.pipeline.step, self.pipeline.captions.model_dump()
         self.size, self.sample_steps, self.guidance = config.size, config.sample_steps, config.guidance
         self.draws_whole_page, self.draws_in_boxes = config.draws_whole_page, config.draws_in_boxes
@@ -39,22 +36,16 @@ class RunGenerator:
         self._expected: list[Asked] = []
         self._drawn: list[tuple[Asked, Drawing]] = []
 
-    @property
-    def sources(self) -> list[Path]:
-        """The files and folders of all the weights that it draws with."""
+    def weight_files(self) -> list[Path]:
         config = self.pipeline.config
         vae = [] if config.vae == PIXELS else [fetch(config.vae, "the VAE, --vae", *MODEL_FILES)]
         return [*filter(None, [self.pipeline.file]), *fetch_t5(config.text_encoder), *vae]
 
     def expect(self, pages: Iterable[Asked]) -> None:
-        """Say which calls of `draw` will come, so that it can draw several pages in one pass."""
         self._expected = list(pages)
 
     def layout_for(self, panels: int, seed: int) -> Layout | None:
         return choose(self.pipeline.layouts, panels, seed) if self.draws_in_boxes else None
-
-    def check(self, layout: Layout) -> None:
-        self.pipeline.check([""] * len(layout), layout)
 
     def draw(self, scripts: Sequence[str], layout: Layout | None, seed: int, figures: Figures | None = None) -> Drawing:
         asked: Asked = (scripts, layout, seed, figures)
@@ -71,17 +62,11 @@ class RunGenerator:
     def redraw(self, drawing: Drawing, index: int, seed: int, steps: int, guidance: float) -> Drawing:
         return self.pipeline.redraw(drawing, index, seed=seed, steps=steps, guidance=guidance)
 
-    def training_books_among(self, pages: Sequence[Page | Outline]) -> list[str] | None:
+    def check_held_out(self, shards: Path | str, unseen_books: Sequence[str]) -> None:
         header = self.pipeline.header
-        return header.trained_on(pages) or (None if header.books is None or header.unlisted else [])
-
-    def check_held_out(self, shards: Path | str, manifest: ShardManifest, unseen_books: Sequence[str]) -> None:
-        """Raise unless the weights are known not to have seen a test book, in this run or one that it started from."""
-        checked = copy.copy(self)
-        if digest := self.pipeline.header.unlisted:  # Only the earlier run's shards can clear a book.
-            checked.trained_on = self.trained_on | {"digest": digest}
-        outlines = Order(shards, manifest, "test", seed=0).outlines()  # Unlike rows, these know their pictures.
-        held_out.check_held_out(checked, shards, outlines, unseen_books)
+        test = Order(shards, read_manifest(shards), "test", seed=0).outlines()  # Rows lack the pictures' digests.
+        books = {page.book for page in test}
+        held_out.check_held_out(header.trained_on(test), header.unlisted_shards, shards, books, unseen_books)
 
     def script_notes(self, scripts: Sequence[str]) -> list[str]:
         return self.pipeline.encoders.notes(scripts, "script")

@@ -13,23 +13,25 @@ from manga109story.scoring import evaluation, systems
 from manga109story.scoring.job import plan
 from manga109story.scoring.prompts import write_prompts
 from manga109story.stories import layouts
-from manga109story.stories.generator import Drawing
+from manga109story.stories.generator import Drawing, Generator
 from reference_model.commands.run_generator import RunGenerator
 
 pytestmark = pytest.mark.usefixtures("here")
 
 
-class Recorder:
+class Recorder(Generator):
     """Draws grey boxes, and is killed after so many pages."""
 
-    preset, step, trained_on, sample_steps, guidance = "boxes", 0, {"name": "none"}, 1, 1.0
-    size, draws_whole_page, draws_in_boxes, draws_figures = (96, 128), False, True, False
+    preset, size = "boxes", (96, 128)
 
     def __init__(self, lasts=None, weights=b"weights", **settings):
-        self.calls, self.lasts, self.sources = [], lasts, [Path("model")]
+        self.calls, self.lasts = [], lasts
         Path("model").mkdir(exist_ok=True)
         Path("model/model.safetensors").write_bytes(weights)
         vars(self).update(settings)
+
+    def weight_files(self):
+        return [Path("model")]
 
     def draw(self, scripts, layout, seed, figures=None):
         if len(self.calls) == self.lasts:

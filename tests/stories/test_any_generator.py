@@ -2,45 +2,40 @@ import subprocess
 import sys
 from pathlib import Path
 
-from PIL import Image
+import pytest
+from PIL import Image, ImageChops
 
+from manga109story.geometry import iou
 from manga109story.scoring import evaluation, systems
 from manga109story.scoring.job import plan
-from manga109story.stories import layouts
-from manga109story.stories.generator import Drawing
-from manga109story.stories.pages import draw_story
-from manga109story.stories.splitting import split_story
+from manga109story.stories import commands, page_files
 
 
-class GreyBoxes:
-    """A generator that is no MangaDiffusion."""
-
-    preset, step, trained_on, sample_steps, guidance = "boxes", 0, {"name": "none"}, 1, 1.0
-    size, draws_whole_page, draws_in_boxes, draws_figures = (96, 128), False, True, False
-
-    def layout_for(self, panels, seed):
-        return layouts.choose([], panels, seed)
-
-    def draw(self, scripts, layout, seed, figures=None):
-        boxes = [layouts.to_box(box, self.size) for box in layout or layouts.choose([], len(scripts), seed)]
-        page = Image.new("RGB", self.size, "white")
-        for box in boxes:
-            page.paste("grey", box)
-        return Drawing(page, [layouts.on_white(page, box) for box in boxes], boxes, list(scripts))
-
-    def script_notes(self, scripts):
-        return []
+@pytest.fixture
+def grey_boxes(request):
+    """The generator that the manual shows."""
+    manual = (request.config.rootpath / "docs" / "generating.md").read_text("utf-8")
+    names = {}
+    exec(manual.partition("## Use another generator")[2].split("```")[1].removeprefix("python"), names)
+    return names["GreyBoxes"]
 
 
-def test_another_generators_story_is_lettered(here):
-    (record,) = draw_story(GreyBoxes(), split_story("Ruby runs.\nBEN: Wait!"), Path("page.png")).pages.values()
+def test_another_generators_story_is_lettered(here, grey_boxes):
+    record = page_files.read_record(Path("page.png"))
     assert [len(panel.bubbles) for panel in record.panels] == [0, 1]
     assert Image.open("page.png").crop(record.panels[1].bubbles[0]).convert("L").getextrema() == (0, 255)
 
 
-def test_another_generator_is_scored(shards, here):
+def test_a_generator_that_only_draws_can_redraw_one_panel(here, grey_boxes):
+    generated = commands.redraw(lambda *_, **__: grey_boxes(), "boxes", "page.png", panel=1, seed=50, out="new.png")
+    (record,) = generated.pages.values()
+    changed = ImageChops.difference(Image.open("page.png"), Image.open("new.png")).getbbox()
+    assert iou(changed, record.panels[0].box) > 0.9
+
+
+def test_another_generator_is_scored(shards, here, grey_boxes):
     job = plan(shards, Path("boxes"), limit=2)
-    result = evaluation.run(job, systems.from_generator(GreyBoxes(), job), "absent.pt", clip=".", dino=".", siglip=".")
+    result = evaluation.run(job, systems.from_generator(grey_boxes(), job), "absent.pt", clip=".", dino=".", siglip=".")
     assert result.metrics["right"].value == 1 and Path("evaluation/boxes/results.json").exists()
 
 

@@ -14,7 +14,7 @@ from manga109story.errors import UsageError
 from manga109story.geometry import area, centre, clip, grow, share_inside
 from manga109story.stories import commands, layouts
 from manga109story.stories.cast import Member
-from manga109story.stories.generator import Drawing, Figure
+from manga109story.stories.generator import Drawing, Figure, Generator
 from manga109story.stories.lettering import Bubble, Stage, face, letter, outline, outline_size
 from manga109story.stories.panel_prompt import without_speech
 from manga109story.stories.roles import cast_story
@@ -28,17 +28,10 @@ LOOKS = {"Ruby": "a red cat", "Bolt": "a blue robot", "Pip": "a yellow chick", "
 OWN = [Figure(name, (0, 0, 1, 1), look, Image.new("RGB", (32, 32), look.split()[1])) for name, look in LOOKS.items()]
 
 
-class Paster:
+class Paster(Generator):
     """A generator that pastes each figure's picture into its box."""
 
-    preset, step, trained_on, sample_steps, guidance, cast = "paster", 0, {"name": "none"}, 1, 1.0, OWN
-    size, draws_whole_page, draws_in_boxes, draws_figures = (288, 384), False, True, True
-
-    def layout_for(self, panels, seed):
-        return layouts.choose([], panels, seed)
-
-    def check(self, layout):
-        layouts.check(layout, len(layout))
+    preset, size, cast, draws_figures, takes_pictures = "paster", (288, 384), OWN, True, True
 
     def draw(self, scripts, layout, seed, figures=None):
         page = Image.new("RGB", self.size, "white")
@@ -46,13 +39,6 @@ class Paster:
             left, top, right, bottom = layouts.to_box(figure.box, self.size)
             page.paste(figure.picture.resize((right - left, bottom - top)), (left, top))
         return Drawing(page, [], [layouts.to_box(box, self.size) for box in layout], list(scripts), figures)
-
-    def redraw(self, drawing, index, seed, steps, guidance):
-        layout = [layouts.to_fractions(box, self.size) for box in drawing.boxes]
-        return self.draw(drawing.scripts, layout, seed, drawing.figures)
-
-    def script_notes(self, scripts):
-        return []
 
 
 def load(name, **options):
@@ -276,7 +262,7 @@ def test_an_enlarged_page_gets_crisp_frames_also_when_it_is_redrawn():
 
 
 def test_a_record_holds_no_picture_that_the_model_did_not_see(monkeypatch):
-    monkeypatch.setattr(Paster, "takes_pictures", False, raising=False)
+    monkeypatch.setattr(Paster, "takes_pictures", False)
     Image.new("RGB", (40, 80), "purple").save("aki.png")
     Path("cast.yaml").write_text("Aki: aki.png")
     generate("Aki runs.", cast="cast.yaml")

@@ -39,23 +39,25 @@ def character_match(sample: Sample) -> list[bool] | None:
 
 
 def copied(sample: Sample) -> list[bool]:
-    """For each figure that came with a picture, whether it is that picture.
-
-    Where the book repeats a drawing, a copy cannot be told from a right figure, so that one is left out.
-    """
+    """For each figure that came with a picture that its book draws only once, whether it is that picture."""
     if sample.inputs.figures is None:
         raise NotComputed("no figures were given")
-    appearances = _appearances(sample)
-    told = (each for each in appearances if each.reference and not sample.cast.repeats(each.character, each.reference))
-    return [_is_pasted(each, sample) for each in told]
+    return [_is_like_reference(each, sample) for each in _appearances(sample) if _can_tell_copy(each, sample)]
 
 
 def _is_pasted(appearance: Appearance, sample: Sample) -> bool:
-    """Where the book repeats a drawing, to repeat it is no fault."""
-    character, places, reference = appearance
-    if reference is None or all(likeness(sample.scaled.crop(box), reference) < PASTED for box in places):
-        return False
-    return not sample.cast.repeats(character, reference)
+    return _is_like_reference(appearance, sample) and _can_tell_copy(appearance, sample)
+
+
+def _is_like_reference(appearance: Appearance, sample: Sample) -> bool:
+    _, places, reference = appearance
+    return reference is not None and any(likeness(sample.scaled.crop(box), reference) >= PASTED for box in places)
+
+
+def _can_tell_copy(appearance: Appearance, sample: Sample) -> bool:
+    """Where the book repeats a drawing, a copy cannot be told from a right figure."""
+    character, _, reference = appearance
+    return reference is not None and not sample.cast.repeats(character, reference)
 
 
 def _appearances(sample: Sample) -> Iterator[Appearance]:

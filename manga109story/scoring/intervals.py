@@ -21,8 +21,8 @@ def interval(pages: Sequence[PageValue]) -> tuple[float, float] | None:
     sums, counts = _totals(pages)
     if len(counts) < 2:
         return None
-    chance = np.random.default_rng(0)
-    resamples = (chance.integers(len(counts), size=len(counts)) for _ in range(RESAMPLES))
+    random = np.random.default_rng(0)
+    resamples = (random.integers(len(counts), size=len(counts)) for _ in range(RESAMPLES))
     low, high = np.percentile([sums[each].sum() / counts[each].sum() for each in resamples], PERCENTILES)
     return float(low), float(high)
 

@@ -30,8 +30,10 @@ def load_inception(file: Path | str | None, device: torch.device) -> Embed:
     """StyleGAN2-ADA's port of the 2015 TensorFlow Inception. It takes bytes, and resizes them itself."""
     path = files.named(file or Path(torch.hub.get_dir(), "checkpoints", "inception-2015-12-05.pt"))
     if not (file or path.exists() or is_offline_mode()):
-        files.write(path, genuine(httpx2.get(INCEPTION_URL, follow_redirects=True).raise_for_status().content))
-    network = torch.jit.load(io.BytesIO(genuine(path.read_bytes())), map_location=device).eval()
+        files.write(
+            path, checked_inception(httpx2.get(INCEPTION_URL, follow_redirects=True).raise_for_status().content)
+        )
+    network = torch.jit.load(io.BytesIO(checked_inception(path.read_bytes())), map_location=device).eval()
 
     @torch.no_grad()
     def embed(page: Image.Image) -> np.ndarray:
@@ -41,7 +43,7 @@ def load_inception(file: Path | str | None, device: torch.device) -> Embed:
     return embed
 
 
-def genuine(inception: bytes) -> bytes:
+def checked_inception(inception: bytes) -> bytes:
     if hashlib.sha256(inception).hexdigest() != INCEPTION_SHA256:
         raise ValueError("the file's SHA-256 is not that of FID's Inception")
     return inception

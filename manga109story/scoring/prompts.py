@@ -11,7 +11,7 @@ from manga109story.scoring.inputs import inputs_of, listed_test_pages, picture_d
 from manga109story.shard_format import read_manifest
 from manga109story.shard_format.reader import decoded, joined
 from manga109story.storage import files, outputs
-from manga109story.stories.page_files import save_png
+from manga109story.stories.pictures import save_png
 from manga109story.stories.references import References
 
 FIRST_LINE = re.compile(

@@ -12,7 +12,7 @@ from manga109story.scoring import GIVEN, Given
 from manga109story.scoring.markup import markdown
 from manga109story.scoring.sheets import contact_sheet
 from manga109story.storage import files, outputs
-from manga109story.stories.page_files import save_png
+from manga109story.stories.pictures import save_png
 
 FORMAT = 2
 OUTPUTS = ("results.json", "table.md", "contact.png", ".gitignore")

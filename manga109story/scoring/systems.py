@@ -17,7 +17,7 @@ from manga109story.scoring.weights import weights_digest
 from manga109story.storage import files
 from manga109story.storage.images import is_image
 from manga109story.stories.generator import Asked, Generator, part_seed
-from manga109story.stories.page_files import read_picture
+from manga109story.stories.pictures import read_picture
 
 Drawn = tuple[Image.Image, Sequence[Image.Image] | None]  # A page, and each script's own canvas if it has one.
 

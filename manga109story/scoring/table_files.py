@@ -12,7 +12,7 @@ from manga109story.scoring.comparison import read_results
 from manga109story.scoring.report import PAGES, Evaluation, Score
 from manga109story.scoring.tables import FORMATS, Table
 from manga109story.storage import files, outputs
-from manga109story.stories.page_files import read_picture
+from manga109story.stories.pictures import read_picture
 
 SHEET_PAGES = 8
 SOFTWARE = "mangadiffusion table"

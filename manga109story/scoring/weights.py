@@ -28,9 +28,7 @@ def _model_files(source: Path | str) -> list[Path]:
 
 
 def _content(path: Path) -> str:
-    if path.is_symlink() and DIGEST.fullmatch(
-        (blob := path.resolve()).name
-    ):  # The Hub's cache names each file by its digest.
-        return blob.name
+    if path.is_symlink() and DIGEST.fullmatch(blob := path.resolve().name):  # The Hub's cache names files by digest.
+        return blob
     with path.open("rb") as file:
         return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict
 from manga109story.errors import Damaged, UsageError
 from manga109story.storage import files
 from manga109story.stories.generator import Figure
+from manga109story.stories.pictures import decode_picture
 
 LONGEST_FILE = 200_000  # Characters. A workspace's cast of 100 takes 20,000.
 MOST_MEMBERS = 300
@@ -47,7 +48,7 @@ class Member(BaseModel):
         if not self.picture:
             return None
         try:
-            return _shared(self.picture)
+            return _cached_picture(self.picture)
         except Damaged as cause:
             raise UsageError(f"The recorded picture of {self.name} is unusable, since {cause}. Give --cast.") from None
 
@@ -70,11 +71,8 @@ def read_cast(name: Path | str) -> list[Member]:
         cause = getattr(error, "problem", None) or getattr(error, "reason", "an escape is wrong, or it is too deep")
         advice = "Indent with spaces, and put a text that holds a colon in single quotes"
         raise _fault(path, getattr(error, "problem_mark", None), f"this is not YAML ({cause}). {advice}") from None
-    if (
-        root
-        and root.id == "mapping"
-        and [str(key.value).lower() for key, _ in root.value] in (["cast"], ["characters"])
-    ):
+    headings = [str(key.value).lower() for key, _ in root.value] if root and root.id == "mapping" else []
+    if headings in (["cast"], ["characters"]):
         root = root.value[0][1]
     if not root or root.id == "scalar" or not root.value:
         raise _fault(path, None, f"this lists no characters. {FORM}")
@@ -154,20 +152,14 @@ def _picture(path: Path, node: Any) -> bytes:
     try:
         if not file.is_file() or file.stat().st_size > MAX_BYTES:
             raise Damaged(f"it is missing, or over {MAX_BYTES // files.MEGABYTE} MB")
-        picture = _decoded(file.read_bytes())
+        picture = decode_picture(file.read_bytes())
     except (Damaged, OSError) as cause:
         advice = "Name an image file, by its path from the cast's folder"
         raise _fault(path, node.start_mark, f"{file} cannot be used, since {cause}. {advice}") from None
     return _jpeg(picture.crop(picture.point(lambda value: 255 * (value < BLANK)).getbbox()))
 
 
-def _decoded(content: bytes) -> Image.Image:
-    from manga109story.storage.images import decode
-
-    return Image.fromarray(decode(content).pixels[..., ::-1])
-
-
-_shared = lru_cache(MOST_MEMBERS)(_decoded)  # One image serves all of a character's panels.
+_cached_picture = lru_cache(MOST_MEMBERS)(decode_picture)  # One image serves all of a character's panels.
 
 
 def _jpeg(picture: Image.Image) -> bytes:

@@ -14,7 +14,7 @@ from manga109story.stories.cast import read_cast
 from manga109story.stories.generator import Generator
 from manga109story.stories.inputs import read_layout, read_scripts, read_text
 from manga109story.stories.layouts import WHOLE_PAGE, from_shards
-from manga109story.stories.page_files import Generated, PageRecord
+from manga109story.stories.page_record import Generated, PageRecord
 from manga109story.stories.splitting import Scene, speeches_of, split_story
 from manga109story.stories.typesetting import checked_font
 

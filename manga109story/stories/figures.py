@@ -4,9 +4,9 @@ from pathlib import Path
 
 from manga109story.stories.generator import Figure, Figures, Generator
 from manga109story.stories.inputs import Places
-from manga109story.stories.layouts import Layout, to_box, to_fractions
-from manga109story.stories.lettering import Stage
-from manga109story.stories.page_files import FigureRecord, PageRecord, PanelRecord
+from manga109story.stories.layouts import to_box, to_fractions
+from manga109story.stories.lettering import Bodies
+from manga109story.stories.page_record import FigureRecord, PageRecord, PanelRecord
 from manga109story.stories.presence import Presence
 from manga109story.stories.staging import nobody, place
 
@@ -21,7 +21,7 @@ def put_figures(
     generator: Generator, record: PageRecord, index: int, presence: Presence, font: Path, places: Places | None = None
 ) -> None:
     """Record who stands where in a panel, and who speaks."""
-    panel, layout = record.panels[index], layout_of(record)
+    panel, layout = record.panels[index], record.layout
     panel.speakers = [speaker.name if speaker else None for speaker in presence.speakers]
     room_for = panel.dialogue if generator.draws_figures else []
     boxes = None if places is None else list(places.values())
@@ -29,10 +29,6 @@ def put_figures(
     panel.figures = [FigureRecord(name=f.name, box=to_box(f.box, record.size), fixed=bool(places)) for f in figures]
     if not figures and places is None and nobody(generator.cast) is None:
         panel.figures = None
-
-
-def layout_of(record: PageRecord) -> Layout:
-    return [to_fractions(panel.box, record.size) for panel in record.panels]
 
 
 def figures_of(record: PageRecord) -> Figures | None:
@@ -46,7 +42,7 @@ def figures_of(record: PageRecord) -> Figures | None:
     return figures if any(each is not None for each in figures) else None
 
 
-def stage_of(generator: Generator, panel: PanelRecord) -> Stage:
+def bodies_in(generator: Generator, panel: PanelRecord) -> Bodies:
     """What the lettering may rely on. A model that only reads the looks draws its characters anywhere."""
     bodies = {figure.name: figure.box for figure in panel.figures or [] if generator.draws_figures}
-    return Stage(list(bodies.values()), [bodies.get(name or "") for name in panel.speakers[: len(panel.dialogue)]])
+    return Bodies(list(bodies.values()), [bodies.get(name or "") for name in panel.speakers[: len(panel.dialogue)]])

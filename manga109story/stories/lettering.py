@@ -1,4 +1,4 @@
-"""Speech bubbles: inside their panel, in reading order, off the characters, and over the emptiest art."""
+"""Placing speech bubbles: inside their panel, in reading order, off the characters, and over the emptiest art."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,43 +9,33 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from PIL import Image, ImageDraw, ImageFilter
+from PIL import Image
 from PIL.ImageFont import FreeTypeFont
 
 from manga109story.annotate.order import order_panels
-from manga109story.geometry import Box, area, centre, clip, grow, shift
+from manga109story.geometry import Box, centre, clip, grow, shift
+from manga109story.stories.bubbles import Bubble, draw_bubbles, face, outline_size
 from manga109story.stories.sentences import evenly
-from manga109story.stories.typesetting import Block, blocks, render
+from manga109story.stories.typesetting import Block, blocks
 
 TYPE_SIZES = (1 / 52, 1 / 60, 1 / 70, 1 / 84)  # Of the page's height, from print's usual size to its least.
 MOST_LETTERS = 5000  # More would not fit on a whole page at the least size.
-ROUNDNESS = 2.6  # The exponent of a bubble's outline: 2 is an ellipse, and more is squarer.
-SLACK = 2 ** (1 / ROUNDNESS)  # Such an outline passes through the corners of a block this much smaller.
 OTHER_PANEL, TAKEN = 1e3, 1e10  # The cost of covering a pixel of another panel or bubble. That of art is below 1e3.
 BODY, FACE = 2e3, 1e5  # The same for a figure, where it cannot be avoided.
-HEAD = 0.7  # A face ends this far down a figure, in widths: most of a round cartoon, and a quarter of a person.
 PULL = 200  # The cost of a bubble that is a panel's diagonal away from its speaker, in the unit of art.
-LONGEST_TAIL = 2.5  # In ems.
-SMOOTHING = 3  # Outlines are drawn this much larger and scaled down.
 
 
-class Bubble(NamedTuple):
-    box: Box
-    block: Block
-    cost: float
-    speaker: Box | None = None
-    """The body that its tail points at."""
+class Typeset(NamedTuple):
+    """A speech in each of its possible shapes, the best first."""
 
-
-class Speech(NamedTuple):
     shapes: list[Block]
     speaker: Box | None
 
 
-class Stage(NamedTuple):
+class Bodies(NamedTuple):
     """The figures that are known to be in a panel, in the page's pixels."""
 
-    bodies: Sequence[Box] = ()
+    boxes: Sequence[Box] = ()
     speakers: Sequence[Box | None] = ()
     """For each speech."""
 
@@ -58,20 +48,20 @@ def letter(
     boxes: Sequence[Box],
     dialogues: Sequence[Sequence[str]],
     font: Path,
-    stages: Sequence[Stage] | None = None,
+    figures: Sequence[Bodies] | None = None,
 ) -> tuple[Image.Image, list[list[Box]]]:
     """The lettered page, and each panel's bubbles. A panel whose dialogue fits at no readable size gets none."""
     page, from_right, types = clean.copy(), reads_from_right(boxes), fonts(font, clean.height)
     placed: list[list[Box]] = []
-    for box, speeches, stage in zip(boxes, dialogues, stages or [Stage()] * len(boxes), strict=True):
+    for box, speeches, bodies in zip(boxes, dialogues, figures or [Bodies()] * len(boxes), strict=True):
         bubbles: list[Bubble] = []
         if 0 < sum(map(len, speeches)) <= MOST_LETTERS:
-            art = busyness(np.asarray(clean.crop(box), np.float32), page.height)
+            art = art_cost(np.asarray(clean.crop(box), np.float32), page.height)
             cost = art + OTHER_PANEL * (layers(box, boxes) > 1) + TAKEN * layers(box, chain(*placed))
-            for added, allowed in attempts(box, stage.bodies, types):
-                if bubbles := arrange(speeches, stage.speakers_in(box), allowed, cost + added, from_right):
+            for added, allowed in attempts(box, bodies.boxes, types):
+                if bubbles := arrange(speeches, bodies.speakers_in(box), allowed, cost + added, from_right):
                     break
-            page.paste(drawn(page.crop(box), bubbles, bool(stage.bodies)), box)
+            page.paste(draw_bubbles(page.crop(box), bubbles, bool(bodies.boxes)), box)
         placed.append([shift(bubble.box, box[0], box[1]) for bubble in bubbles])
     return page, placed
 
@@ -94,29 +84,24 @@ def attempts(
     if not bodies:
         yield 0.0, types
         return
-    yield (
-        TAKEN * layers(panel, (grow(body, round(types[0].size * 0.6)) for body in bodies)),
-        types[:1],
-    )  # Room for a tail.
+    room_for_tail = round(types[0].size * 0.6)
+    yield TAKEN * layers(panel, (grow(body, room_for_tail) for body in bodies)), types[:1]
     covered, faces = BODY * layers(panel, bodies), layers(panel, map(face, bodies))
     yield covered + TAKEN * faces, types
-    yield covered + FACE * faces, types[::-1][:1]
+    yield covered + FACE * faces, types[-1:]
 
 
-def has_room(panel: Box, stage: Stage, speeches: Sequence[str], font: Path, page_height: int, from_right: bool) -> bool:
+def has_room(
+    panel: Box, bodies: Bodies, speeches: Sequence[str], font: Path, page_height: int, from_right: bool
+) -> bool:
     """Whether `letter` could keep these speeches off the bodies."""
     if not 0 < sum(map(len, speeches)) <= MOST_LETTERS:
         return True
-    cost, types = next(attempts(panel, stage.bodies, fonts(font, page_height)))
-    return bool(arrange(speeches, stage.speakers_in(panel), types, np.asarray(cost), from_right))
+    cost, types = next(attempts(panel, bodies.boxes, fonts(font, page_height)))
+    return bool(arrange(speeches, bodies.speakers_in(panel), types, np.asarray(cost), from_right))
 
 
-def face(body: Box) -> Box:
-    left, top, right, bottom = body
-    return left, top, right, top + round(HEAD * min(right - left, bottom - top))
-
-
-def busyness(pixels: np.ndarray, page_height: int) -> np.ndarray:
+def art_cost(pixels: np.ndarray, page_height: int) -> np.ndarray:
     """How much each pixel matters: how much darker or more coloured it is than the ground, and the detail near it."""
     paleness = cv2.GaussianBlur(pixels.min(2), (0, 0), page_height / 400)  # Screentone is ground, not detail.
     figure = (np.percentile(paleness, 75) - paleness).clip(0)  # A figure may well fill half of its panel.
@@ -140,17 +125,17 @@ def arrange(
 ) -> list[Bubble]:
     """The cheapest bubbles in the first type that fits. Speeches fill a grid of slots, which fixes their order."""
     for font in types:
-        shapes = (sorted(blocks(speech, font), key=awkwardness) for speech in speeches)
-        said = [Speech(*each) for each in zip_longest(shapes, speakers)]
-        grids = (fill(rows, height, cost, from_right) for rows, height in slottings(said, len(cost), from_right))
+        shapes = (sorted(blocks(speech, font), key=shape_cost) for speech in speeches)
+        said = [Typeset(*each) for each in zip_longest(shapes, speakers)]
+        grids = (fill_rows(rows, height, cost, from_right) for rows, height in row_plans(said, len(cost), from_right))
         if found := [grid for grid in grids if grid]:
             return min(found, key=lambda grid: sum(bubble.cost for bubble in grid))
     return []
 
 
-def slottings(
-    said: Sequence[Speech], height: int, from_right: bool
-) -> Iterator[tuple[Sequence[Sequence[Speech]], int]]:
+def row_plans(
+    said: Sequence[Typeset], height: int, from_right: bool
+) -> Iterator[tuple[Sequence[Sequence[Typeset]], int]]:
     """Ways to put the speeches in rows, each with the height that the rows share."""
     yield from ((evenly(said, rows), height) for rows in range(1, len(said) + 1))
     if speakers := [speech.speaker for speech in said if speech.speaker]:
@@ -160,18 +145,13 @@ def slottings(
         yield [said[start:stop] for start, stop in pairwise(starts)], max(0, min(body[1] for body in speakers))
 
 
-def outline_size(block: Block) -> tuple[int, int]:
-    width, height = (round(max(side * SLACK / block.font.size + 0.8, 3) * block.font.size) for side in block.size)
-    return width, height
-
-
-def awkwardness(block: Block) -> float:
+def shape_cost(block: Block) -> float:
     """A bubble's area, weighted against shapes unlike a letterer's: tall for Japanese and wide for English."""
     width, height = outline_size(block)
     return width * height * math.exp(abs(math.log(width / height / (0.7 if block.vertical else 1.4))))
 
 
-def fill(rows: Sequence[Sequence[Speech]], height: int, cost: np.ndarray, from_right: bool) -> list[Bubble]:
+def fill_rows(rows: Sequence[Sequence[Typeset]], height: int, cost: np.ndarray, from_right: bool) -> list[Bubble]:
     """Put each speech at the cheapest place in its slot, or return nothing if one does not fit."""
     width, bubbles = cost.shape[1], []
     tallest = [max(outline_size(each.shapes[0])[1] for each in row) for row in rows]
@@ -180,8 +160,8 @@ def fill(rows: Sequence[Sequence[Speech]], height: int, cost: np.ndarray, from_r
         columns = shares(width, [outline_size(each.shapes[0])[0] for each in row])
         for (shapes, speaker), (start, stop) in zip(row, columns, strict=True):
             slot = (width - stop, top, width - start, bottom) if from_right else (start, top, stop, bottom)
-            bubble = next(filter(None, (settle(block, slot, highest, cost, speaker, tall) for block in shapes)), None)
-            if not bubble:
+            places = (cheapest_place(block, slot, highest, cost, speaker, tall) for block in shapes)
+            if not (bubble := next(filter(None, places), None)):
                 return []
             bubbles.append(bubble)
             highest = bubble.box[1]  # One that stood higher than the one before it would be read first.
@@ -193,7 +173,9 @@ def shares(total: int, weights: Sequence[int]) -> list[tuple[int, int]]:
     return list(pairwise(edges))
 
 
-def settle(block: Block, slot: Box, highest: int, cost: np.ndarray, speaker: Box | None, tall: int) -> Bubble | None:
+def cheapest_place(
+    block: Block, slot: Box, highest: int, cost: np.ndarray, speaker: Box | None, tall: int
+) -> Bubble | None:
     """The cheapest place in a slot. `tall` is the height of the row, which the bubble leaves free above its speaker."""
     (width, height), gap = outline_size(block), round(block.font.size / 4)
     inside_frame = grow((0, 0, cost.shape[1], len(cost)), -round(1.7 * gap))
@@ -212,40 +194,4 @@ def settle(block: Block, slot: Box, highest: int, cost: np.ndarray, speaker: Box
     lowness = np.arange(len(totals))[:, None] / len(cost)
     y, x = np.unravel_index((totals / (width * height) + 10 * lowness).argmin(), totals.shape)  # Ties go to the top.
     box = shift((0, 0, width, height), left + int(x), top + int(y))
-    return Bubble(box, block, totals[y, x] + awkwardness(block), speaker) if totals[y, x] < TAKEN / 2 else None
-
-
-def drawn(panel: Image.Image, bubbles: Sequence[Bubble], has_figures: bool) -> Image.Image:
-    """Among figures, a speech that is none of theirs gets no tail, which would point at the wrong one."""
-    for bubble in bubbles:
-        shape = Image.new("L", (panel.width * SMOOTHING, panel.height * SMOOTHING))
-        body, tail = outline(bubble, np.array(panel.size) / 2)
-        for polygon in [body] if has_figures and not bubble.speaker else [body, tail]:
-            ImageDraw.Draw(shape).polygon((polygon * SMOOTHING).ravel().tolist(), fill=255)
-        shape = shape.reduce(SMOOTHING)
-        panel.paste("black", mask=shape.filter(ImageFilter.MaxFilter(5)))
-        panel.paste("white", mask=shape)
-    for bubble in bubbles:  # After all the outlines, so that no tail covers a word.
-        ink, (x, y) = render(bubble.block), centre(bubble.box)
-        panel.paste("black", (round(x - ink.width / 2), round(y - ink.height / 2)), ink)
-    return panel
-
-
-def outline(bubble: Bubble, otherwise: np.ndarray) -> list[np.ndarray]:
-    """The polygons of a bubble's body and of its tail, which points at the speaker's face or else at `otherwise`."""
-    middle, radii = np.array(centre(bubble.box)), np.array(outline_size(bubble.block)) / 2
-    angles = np.linspace(0, 2 * math.pi, 180, endpoint=False)
-    rays = np.stack([np.cos(angles), np.sin(angles)], axis=1)
-    body = middle + radii * rays / np.linalg.norm(rays, ROUNDNESS, axis=1, keepdims=True)
-    head = face(bubble.speaker) if bubble.speaker else None
-    length = em = bubble.block.font.size
-    if head and not area(clip(head, bubble.box)):
-        root = body[np.linalg.norm(body - centre(head), axis=1).argmin()]
-        way = centre(head) - root
-        length = np.clip(np.linalg.norm(root.clip(head[:2], head[2:]) - root) - em / 4, 0.8 * em, LONGEST_TAIL * em)
-    else:
-        root = body[((((centre(head) if head else otherwise) - middle) / radii) @ rays.T).argmax()]
-        way = (root - middle) / radii**2  # Square to the outline, or the tail of a flat bubble would lie along it.
-    way = way / np.linalg.norm(way)
-    base, side = root - way * em / 2, np.array([way[1], -way[0]]) * em / 2
-    return [body, np.array([base + side, root + way * length, base - side])]
+    return Bubble(box, block, totals[y, x] + shape_cost(block), speaker) if totals[y, x] < TAKEN / 2 else None

@@ -6,91 +6,20 @@ import re
 import zipfile
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Annotated
 
 from PIL import Image
-from pydantic import BaseModel, PlainSerializer, ValidationError
+from pydantic import ValidationError
 
-from manga109story.errors import Damaged, Manga109StoryError, UsageError, check_format, first_fault
-from manga109story.geometry import Box
+from manga109story.errors import Manga109StoryError, UsageError, check_format, first_fault
 from manga109story.schema import Versioned
 from manga109story.storage import files, outputs
-from manga109story.stories.cast import Member
+from manga109story.stories.page_record import FORMAT, PageRecord
+from manga109story.stories.pictures import read_picture, save_png
 
-FORMAT = 2
 BOOKS = (".cbz", ".pdf")
 PDF_INCHES = 10  # A page's height, about that of a B5 magazine.
-
-
-class FigureRecord(BaseModel):
-    name: str
-    box: Box
-    fixed: bool = False
-    """A layout file put it there."""
-
-
-class PanelRecord(BaseModel):
-    script: str
-    box: Box
-    dialogue: list[str]
-    seed: int
-    bubbles: list[Box] = []
-    speakers: list[str | None] = []
-    """Who says each speech."""
-    figures: list[FigureRecord] | None = None
-    """None where the model was not told who is there."""
-
-
-class PageRecord(BaseModel):
-    """Boxes are in the pixels of the picture."""
-
-    format: int = FORMAT
-    preset: str
-    step: int
-    captions: str
-    sample_steps: int
-    guidance: float
-    story: str | None
-    """All of it, in the first page's record."""
-    split_by: str | None
-    size: tuple[int, int]
-    lettered: bool
-    """Whether a clean page lies beside it."""
-    font: Annotated[Path, PlainSerializer(files.as_text)] | None
-    panels: list[PanelRecord]
-    files: list[str]
-    """The names written with this record. Only these may be replaced unasked."""
-    first: str | None = None
-    """The name of its story's first page, whose record lists the files of them all."""
-    framed: bool = False
-    """Whether frames were drawn over the edges of its enlarged panels."""
-    lora: str | None = None
-    """The name of a diffusers model's LoRA file, without its folder."""
-    style: str | None = None
-    """What stood before each of a diffusers model's prompts."""
-    cast: list[Member] = []
-
-
-@dataclass(frozen=True)
-class Generated:
-    pages: dict[Path, PageRecord]
-    notes: list[str]
-
-    @property
-    def failures(self) -> list[str]:
-        return [
-            f"{page}, panel {number}: the dialogue does not fit at a readable size, and was not lettered. Shorten it."
-            for page, record in self.pages.items()
-            for number, panel in enumerate(record.panels, 1)
-            if len(panel.bubbles) < len(panel.dialogue)
-        ]
-
-    def __str__(self) -> str:
-        wrote = [f"Wrote {page}: {len(r.panels)} panel(s), preset {r.preset}." for page, r in self.pages.items()]
-        return "\n".join(wrote + self.notes + self.failures)
 
 
 def checked_out(out: Path | str, *suffixes: str) -> Path:
@@ -136,16 +65,6 @@ def read_record(page: Path) -> PageRecord:
         ) from None
 
 
-def read_picture(path: Path) -> Image.Image:
-    """As a viewer shows it on white."""
-    from manga109story.storage.images import decode  # It needs OpenCV, which `--help` should not wait for.
-
-    try:
-        return Image.fromarray(decode(path.read_bytes()).pixels[..., ::-1])
-    except Damaged as cause:
-        raise Manga109StoryError(f"{path} cannot be read, since {cause}. Draw it again.") from None
-
-
 def read_page(page: Path) -> tuple[PageRecord, Image.Image, Image.Image]:
     """A page's record, its picture and its clean picture."""
     record, picture = read_record(page), read_picture(page)
@@ -177,13 +96,13 @@ def claim(out: Path, planned: set[Path], story: str | None = None) -> set[Path]:
     return ours
 
 
-def _receipts(book: Path) -> Path:
+def _digests_file(book: Path) -> Path:
     """The digest of each CBZ or PDF that was bound from a folder's pages."""
     return first_page(book).with_name(".bound")
 
 
 def _was_bound(book: Path) -> bool:
-    return _receipts(book).exists() and files.sha256(book) in _receipts(book).read_text(encoding="ascii")
+    return _digests_file(book).exists() and files.sha256(book) in _digests_file(book).read_text(encoding="ascii")
 
 
 def save_page(page: Path, record: PageRecord, picture: Image.Image, clean: Image.Image) -> None:
@@ -202,11 +121,6 @@ def save_page(page: Path, record: PageRecord, picture: Image.Image, clean: Image
             save_png(partials[path], each)
 
 
-def save_png(path: Path, picture: Image.Image) -> None:
-    with files.atomic(path) as partial:
-        picture.save(partial, "PNG")
-
-
 def bind(book: Path, pages: Sequence[Path]) -> None:
     with files.atomic(book) as partial:
         if book.suffix.lower() == ".pdf":
@@ -217,8 +131,8 @@ def bind(book: Path, pages: Sequence[Path]) -> None:
             with zipfile.ZipFile(partial, "w") as archive:
                 for number, page in enumerate(pages, 1):
                     archive.writestr(zipfile.ZipInfo(f"{number:04}.png"), page.read_bytes())
-        with _receipts(book).open("a", encoding="ascii") as receipts:
-            print(files.sha256(partial), file=receipts)
+        with _digests_file(book).open("a", encoding="ascii") as digests:
+            print(files.sha256(partial), file=digests)
 
 
 def bind_again(page: Path) -> Path | None:

@@ -9,13 +9,15 @@ from manga109story.cli.progress import progress
 from manga109story.storage import files
 from manga109story.stories import page_files
 from manga109story.stories.cast import Member
-from manga109story.stories.figures import drop_unused_pictures, figures_of, put_figures, stage_of
+from manga109story.stories.casting import cast_story
+from manga109story.stories.figures import bodies_in, drop_unused_pictures, figures_of, put_figures
 from manga109story.stories.generator import Asked, Generator
 from manga109story.stories.inputs import Places
 from manga109story.stories.layouts import WHOLE_PAGE, Layout, choose, to_box, to_fractions
 from manga109story.stories.lettering import letter
-from manga109story.stories.page_files import Generated, PageRecord, PanelRecord, sibling
-from manga109story.stories.roles import cast_story
+from manga109story.stories.page_files import sibling
+from manga109story.stories.page_record import Generated, PageRecord, PanelRecord
+from manga109story.stories.pictures import save_png
 from manga109story.stories.scaling import readable_size, rescale
 from manga109story.stories.splitting import Scene, paginate
 from manga109story.stories.staging import roomiest
@@ -140,11 +142,11 @@ def _draw_page(
         record.panels = [record.panels[0].model_copy(update={"script": drawing.scripts[0], "dialogue": speeches})]
     boxes = [to_box(box, record.size) for box in layout]
     clean = rescale(drawing.page, layout, record.size, record.framed)
-    stages = [stage_of(generator, panel) for panel in record.panels]
-    picture, bubbles = letter(clean, boxes, [panel.dialogue for panel in record.panels], font, stages)
+    bodies = [bodies_in(generator, panel) for panel in record.panels]
+    picture, bubbles = letter(clean, boxes, [panel.dialogue for panel in record.panels], font, bodies)
     for panel, box, placed in zip(record.panels, boxes, bubbles, strict=True):
         panel.box, panel.bubbles = box, placed
     page_files.save_page(page, record, picture, clean)
     for index, canvas in enumerate(drawing.panels if save_panels else []):
         alone = rescale(canvas, [layout[index]], record.size, record.framed)
-        page_files.save_png(sibling(page, f"panel{index + 1}"), alone)
+        save_png(sibling(page, f"panel{index + 1}"), alone)

@@ -9,13 +9,15 @@ from manga109story.errors import UsageError
 from manga109story.storage import files
 from manga109story.stories import page_files
 from manga109story.stories.cast import Member
-from manga109story.stories.figures import drop_unused_pictures, figures_of, layout_of, put_figures, stage_of
+from manga109story.stories.casting import cast_story
+from manga109story.stories.figures import bodies_in, drop_unused_pictures, figures_of, put_figures
 from manga109story.stories.generator import Drawing, Generator
 from manga109story.stories.layouts import on_white, own_part, to_box, to_fractions
 from manga109story.stories.lettering import letter
 from manga109story.stories.names import Names
-from manga109story.stories.page_files import Generated, PageRecord, sibling
-from manga109story.stories.roles import cast_story
+from manga109story.stories.page_files import sibling
+from manga109story.stories.page_record import Generated, PageRecord
+from manga109story.stories.pictures import save_png
 from manga109story.stories.scaling import rescale
 from manga109story.stories.speech import dialogue
 from manga109story.stories.splitting import Scene
@@ -69,7 +71,7 @@ def redraw_panel(
     page_files.save_page(out, record, picture, clean)
     for number, each in enumerate(record.panels, 1):
         if (path := sibling(out, f"panel{number}")) in earlier and (each is target or not in_place):
-            page_files.save_png(path, on_white(clean, each.box))
+            save_png(path, on_white(clean, each.box))
     if in_place and (book := page_files.bind_again(out)):
         notes.append(f"Bound the pages into {book} again.")
     return Generated({out: record}, notes + generator.script_notes([target.script]))
@@ -105,7 +107,7 @@ def _redrawn(
     generator: Generator, record: PageRecord, index: int, before: Image.Image, clean: Image.Image, font: Path
 ) -> tuple[Image.Image, Image.Image]:
     """The lettered page and the clean one, with a panel drawn again from its record, which gains its bubbles."""
-    target, layout = record.panels[index], layout_of(record)
+    target, layout = record.panels[index], record.layout
     small, scripts = rescale(clean, layout, generator.size), [each.script for each in record.panels]
     drawing = Drawing(small, [], [to_box(box, small.size) for box in layout], scripts, figures_of(record))
     if generator.preset == record.preset:
@@ -116,7 +118,7 @@ def _redrawn(
     own = own_part(layout, index, clean.size)
     clean = Image.composite(rescale(drawing.page, layout, clean.size, record.framed), clean, own)
     dialogues = [each.dialogue if each is target else [] for each in record.panels]
-    stages = [stage_of(generator, each) for each in record.panels]
-    after, bubbles = letter(clean, [each.box for each in record.panels], dialogues, font, stages)
+    bodies = [bodies_in(generator, each) for each in record.panels]
+    after, bubbles = letter(clean, [each.box for each in record.panels], dialogues, font, bodies)
     target.bubbles = bubbles[index]
     return Image.composite(after, before, own), clean

@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple, TypeVar
 
 from manga109story.errors import UsageError
-from manga109story.stories import outline
+from manga109story.stories import paragraphs
 from manga109story.stories.speech import Speech, speeches
 
 T = TypeVar("T")
@@ -35,7 +35,7 @@ class Part(NamedTuple):
 
 def split_at_sentences(story: str, panels: int | None = None) -> list[Part]:
     """The list items and the other sentences, joined or cut further to make `panels` parts."""
-    blocks = outline.blocks(story)
+    blocks = paragraphs.blocks(story)
     text = "\n".join(block.text for block in blocks)
     spoken = list(speeches(text))
     narration = blanked(text, spoken)

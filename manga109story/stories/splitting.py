@@ -12,7 +12,7 @@ from pydantic import BaseModel, BeforeValidator, StringConstraints
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.llm.json_reply import read_json
 from manga109story.shard_format import MAX_PANELS
-from manga109story.stories import outline
+from manga109story.stories import paragraphs
 from manga109story.stories.sentences import evenly, split_at_sentences
 from manga109story.stories.speech import dialogue, quoted
 
@@ -68,7 +68,7 @@ def split_story(
     sentences, so the scripts hold every word of it, and its speeches are the dialogue. `cast` holds each
     character's names, for the LLM.
     """
-    if not any(re.search(r"\w", block.text) for block in outline.blocks(story)):
+    if not any(re.search(r"\w", block.text) for block in paragraphs.blocks(story)):
         raise UsageError("The story has no words. Give at least one sentence.")
     if re.search("[\ud800-\udfff]", story):
         raise UsageError("The terminal's encoding garbled the story. Save it as UTF-8 and pass --story-file.")
@@ -89,12 +89,12 @@ def unwrapped(script: str) -> str:
 
 
 def speeches_of(story: str) -> list[str]:
-    return dialogue("\n".join(block.text for block in outline.blocks(story)))
+    return dialogue("\n".join(block.text for block in paragraphs.blocks(story)))
 
 
 def scene_of(line: str) -> Scene:
     """The scene of one typed script."""
-    script = outline.without_marker(outline.tidy(line))
+    script = paragraphs.without_marker(paragraphs.tidy(line))
     return Scene(script, dialogue(script))
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from manga109story.geometry import Box, shift
 from manga109story.stories.cast import Member
+from manga109story.stories.casting import cast_story
 from manga109story.stories.generator import Figure, Figures
 from manga109story.stories.layouts import Fractions, Layout, to_box, to_fractions
-from manga109story.stories.lettering import Stage, has_room, reads_from_right
+from manga109story.stories.lettering import Bodies, has_room, reads_from_right
 from manga109story.stories.presence import Presence
-from manga109story.stories.roles import cast_story
 from manga109story.stories.scaling import readable_size
 from manga109story.stories.splitting import Scene
 from manga109story.stories.typesetting import NOTO
@@ -72,8 +72,8 @@ def place(
         from_right = reads_from_right(panels)
         rows = list(_rows(shapes, panels[index], round(PADDING * page[1]), from_right))
         turns = [members.index(each) if each in members else None for each in presence.speakers[: len(dialogue)]]
-        stages = (Stage(row, [None if turn is None else row[turn] for turn in turns]) for row in rows)
-        fitting = (each.bodies for each in stages if has_room(panels[index], each, dialogue, font, page[1], from_right))
+        options = (Bodies(row, [None if turn is None else row[turn] for turn in turns]) for row in rows)
+        fitting = (each.boxes for each in options if has_room(panels[index], each, dialogue, font, page[1], from_right))
         boxes = [to_fractions(box, page) for box in next(fitting, rows[-2])]
     return [
         Figure(m.name, box, m.look, picture) for m, box, picture in zip(members, boxes or [], pictures, strict=True)

@@ -16,7 +16,7 @@ from manga109story.errors import Manga109StoryError
 from manga109story.scoring import networks as network_loading
 from manga109story.scoring.metrics import METRICS
 from manga109story.shard_format import reader as shard_reader
-from manga109story.stories.page_files import read_picture
+from manga109story.stories.pictures import read_picture
 from reference_model import evaluate, prompts
 from reference_model.cli import main
 from testbed import pipelines

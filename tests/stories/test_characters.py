@@ -13,11 +13,12 @@ from manga109story.annotate.order import order_panels
 from manga109story.errors import UsageError
 from manga109story.geometry import area, centre, clip, grow, share_inside
 from manga109story.stories import commands, layouts
+from manga109story.stories.bubbles import Bubble, face, outline, outline_size
 from manga109story.stories.cast import Member
+from manga109story.stories.casting import cast_story
 from manga109story.stories.generator import Drawing, Figure, Generator
-from manga109story.stories.lettering import Bubble, Stage, face, letter, outline, outline_size
+from manga109story.stories.lettering import Bodies, letter
 from manga109story.stories.panel_prompt import without_speech
-from manga109story.stories.roles import cast_story
 from manga109story.stories.splitting import split_story
 from manga109story.stories.staging import stage
 from manga109story.stories.typesetting import NOTO, Block
@@ -128,6 +129,11 @@ def test_a_role_is_the_given_character_whose_look_it_is():
     assert who("A girl runs. She meets a dog.", cast) == "Mai / Mai, the dog"
 
 
+def test_a_role_is_not_the_character_whose_look_only_mentions_it():
+    cast = [Member(name="Aki", look="a girl with cat ears")]
+    assert who("Aki walks. A cat runs to her.", cast) == "Aki / the cat, Aki"
+
+
 def test_a_cast_that_the_story_never_names_is_reported():
     Path("cast.yaml").write_text("Aki: tall")
     assert "No script names anyone in the cast" in str(generate("アキは走った。", cast="cast.yaml"))
@@ -137,7 +143,7 @@ def test_a_cast_that_the_story_never_names_is_reported():
 def test_a_speech_of_nobody_in_the_panel_has_no_tail():
     page, panel, body = Image.new("RGB", (900, 1200), "white"), (0, 0, 600, 400), (250, 200, 350, 400)
     for speaker in body, None:
-        lettered, ((bubble,),) = letter(page, [panel], [["Later."]], NOTO, [Stage([body], [speaker])])
+        lettered, ((bubble,),) = letter(page, [panel], [["Later."]], NOTO, [Bodies([body], [speaker])])
         lettered.paste("white", grow(bubble, 4))
         assert (lettered != page) == bool(speaker)
 
@@ -204,10 +210,10 @@ def test_a_crowd_gets_a_wide_panel(seed):
 
 def test_a_bubble_covers_a_body_before_a_face_and_a_face_before_it_is_left_out():
     page, panel = Image.new("RGB", (900, 1200), "white"), (0, 0, 300, 700)
-    _, ((bubble,),) = letter(page, [panel], [["Where are you going?"]], NOTO, [Stage([panel], [panel])])
+    _, ((bubble,),) = letter(page, [panel], [["Where are you going?"]], NOTO, [Bodies([panel], [panel])])
     assert not area(clip(bubble, face(panel)))
     small = (0, 0, 300, 200)
-    assert letter(page, [small], [["Where are you going?"]], NOTO, [Stage([small], [small])])[1][0]
+    assert letter(page, [small], [["Where are you going?"]], NOTO, [Bodies([small], [small])])[1][0]
 
 
 @pytest.mark.parametrize("corner", [(0, 200), (-300, 150), (400, -50), (100, -300)])

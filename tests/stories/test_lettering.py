@@ -6,7 +6,8 @@ import pytest
 from PIL import Image, ImageChops, ImageFont
 
 from manga109story.geometry import area, clip, share_inside
-from manga109story.stories.lettering import Bubble, letter, outline, outline_size
+from manga109story.stories.bubbles import Bubble, outline, outline_size
+from manga109story.stories.lettering import letter
 from manga109story.stories.scaling import rescale
 from manga109story.stories.typesetting import Block, checked_font
 

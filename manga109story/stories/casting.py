@@ -13,6 +13,7 @@ from manga109story.stories.splitting import Scene
 MOST_IN_PANEL = 4  # More would be too small to tell apart.
 NARRATOR = Member(name="the narrator", aliases=("I", "me", "私", "僕", "俺"))
 UNNAMED = Member(name="the main character"), OTHER_SPEAKER
+LOOK_DETAILS = re.compile(r" (?:with|in|on|who|whose|like|wearing|holding|carrying|riding)\b")
 
 
 class Casting(NamedTuple):
@@ -45,7 +46,7 @@ def cast_story(
     people = [*(_as_called(member, text) if earlier is None else member for member in people), NARRATOR]
     is_named = bool(earlier or labels or typed or any(Names(people[:-1]).find(text)))
     for role in roles(text, is_named):
-        owners = [index for index, member in enumerate(cast) if _suits(member, role)]
+        owners = [index for index, member in enumerate(cast) if _describes(member, role)]
         if len(owners) == 1:  # "The cat" is the one whose look says so.
             people[owners[0]] = _also_called(people[owners[0]], role.names[-1])
         else:
@@ -115,19 +116,21 @@ def _borrow(
     lenders = [member for member in stock if member.picture]
     lent = []
     # Namesakes and those whom a look describes go first, so that Ruby is the cat if the story has one.
-    for member in sorted(played, key=lambda each: not any(_suits(lender, each) for lender in lenders)):
+    for member in sorted(played, key=lambda each: not any(_describes(lender, each) for lender in lenders)):
         if member.picture or not lenders:
             continue
         beside = {played[other].picture for panel in panels if member in panel.members for other in panel.members}
         used = [*taken, *(each.picture for each in played.values())]
         lender = min(
-            lenders, key=lambda each: (each.picture in beside, used.count(each.picture), not _suits(each, member))
+            lenders, key=lambda each: (each.picture in beside, used.count(each.picture), not _describes(each, member))
         )
         played[member] = member.model_copy(update={"picture": lender.picture, "look": member.look or lender.look})
         lent += [f"{lender.name} plays {member.name}"] if folded(lender.name) != folded(member.name) else []
     return played, lent
 
 
-def _suits(lender: Member, member: Member) -> bool:
-    words = set(re.findall(r"\w+", folded(f"{lender.name} {lender.look or ''}")))
-    return any(folded(name) in words for name in member.names)
+def _describes(member: Member, other: Member) -> bool:
+    """Whether the member's name or look says that it is the other. "A girl with cat ears" is the girl, not the cat."""
+    subject = LOOK_DETAILS.split(folded(member.look or ""))[0]
+    words = set(re.findall(r"\w+", f"{folded(member.name)} {subject}"))
+    return any(folded(name) in words for name in other.names)

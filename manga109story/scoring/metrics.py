@@ -32,7 +32,7 @@ class Metric:
     """By default the mean, without the pages that gave None. Only that gets an interval."""
     is_of_layout: bool = False
     """A system that is given its boxes gets the figure by construction."""
-    if_none: str = "too few pages could be read"
+    if_none: str = "no page could be read"
     """The reason to show when the summary is None."""
 
     def score(self, drawn: Values, real: Values, _training: Values) -> Score:
@@ -103,5 +103,11 @@ METRICS: dict[str, Metric | Distance] = {
     "order": Metric("reading order ↑", lambda sample: by_script(sample).order, is_of_layout=True),
     "right": Metric("separate panels, count and order ↑", lambda sample: by_script(sample).right, is_of_layout=True),
     "overlap": Metric("overlap ↓", lambda sample: by_script(sample).overlap, is_of_layout=True),
-    "diversity": Metric("layout diversity", lambda sample: sample.reading, diversity, is_of_layout=True),
+    "diversity": Metric(
+        "layout diversity",
+        lambda sample: sample.reading,
+        diversity,
+        is_of_layout=True,
+        if_none="no two pages have the same, right number of panels",
+    ),
 }

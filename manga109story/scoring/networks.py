@@ -30,9 +30,8 @@ def load_inception(file: Path | str | None, device: torch.device) -> Embed:
     """StyleGAN2-ADA's port of the 2015 TensorFlow Inception. It takes bytes, and resizes them itself."""
     path = files.named(file or Path(torch.hub.get_dir(), "checkpoints", "inception-2015-12-05.pt"))
     if not (file or path.exists() or is_offline_mode()):
-        files.write(
-            path, checked_inception(httpx2.get(INCEPTION_URL, follow_redirects=True).raise_for_status().content)
-        )
+        response = httpx2.get(INCEPTION_URL, follow_redirects=True).raise_for_status()
+        files.write(path, checked_inception(response.content))
     network = torch.jit.load(io.BytesIO(checked_inception(path.read_bytes())), map_location=device).eval()
 
     @torch.no_grad()

@@ -88,9 +88,7 @@ class Reader:
         """The last sentence ended with a speech, or held a question or a Japanese speech."""
         self.last_words = ""
         """Of the last sentence's speech, if it had one."""
-        self.genders = {
-            member: gender for member in cast for gender, words in GENDERS.items() if words.search(_about(member))
-        }
+        self.genders = {member: gender for member in cast if (gender := _gender(member))}
 
     def read(self, scene: Scene) -> Presence:
         text, lines = narration(scene.script)
@@ -146,11 +144,15 @@ class Reader:
                 [member] if member else self._meant((word.lastgroup or "").removesuffix("_ja"), is_subject, subjects)
             )
             for each in reversed(meant):
-                others = [other for other in self.recent if other != each]
-                place = 0 if is_subject or self.recent[:1] == [each] else 1
-                self.recent = [*others[:place], each, *others[place:]]
+                self._remember(each, is_subject)
             subjects += meant if is_subject else []
             yield from ((word.start(), each, is_subject and each is meant[0]) for each in meant)
+
+    def _remember(self, member: Member, is_subject: bool) -> None:
+        """A subject becomes the first of `recent`, and anyone else the second."""
+        others = [each for each in self.recent if each != member]
+        place = 0 if is_subject or self.recent[:1] == [member] else 1
+        self.recent = [*others[:place], member, *others[place:]]
 
     def _meant(self, pronoun: str, is_subject: bool, subjects: Sequence[Member]) -> list[Member]:
         if pronoun == "all":
@@ -182,11 +184,15 @@ class Reader:
                 others = [*(each for each in called if each != self.last_speaker), self.other_speaker]
             speaker = next(iter(others), None)
         if speaker:
-            self.recent = [speaker, *(each for each in self.recent if each != speaker)]
+            # A pronoun that follows means somebody whom the story has named.
+            self._remember(speaker, is_subject=speaker != self.other_speaker)
             self.last_speaker = speaker
         self.awaits_answer = True
         return speaker
 
 
-def _about(member: Member) -> str:
-    return f"{member.name} {member.look or ''}"
+def _gender(member: Member) -> str | None:
+    """By the first word that shows one: "a girl in her father's coat" is a she."""
+    about = f"{member.name} {member.look or ''}"
+    found = [(word.start(), gender) for gender, words in GENDERS.items() if (word := words.search(about))]
+    return min(found)[1] if found else None

@@ -87,6 +87,7 @@ def who(story, cast=()):
         ('Max sees Luna. "Come!" barks Max. "Never!" Luna hisses.', "Max, Luna / Max* / Luna*"),
         ('Mia waves. "Hi, Leo!" "Hi." Leo sits.', "Mia / Mia* / Leo* / Leo"),
         ('Mia waves. "Tea?" "Sure."', "Mia / Mia* / the other speaker*"),
+        ('Mia waves. "Tea?" "Sure." She pours.', "Mia / Mia* / the other speaker* / Mia"),
         ("さくら「おはよう！」\nケン「早いね」\nさくら「うん」", "さくら* / ケン* / さくら*"),
         ("太郎は走った。「遅い！」と花子が言った。「ごめん」", "太郎 / 花子* / 太郎*"),
         ("猫がロボットに会った。ロボットは笑った。", "猫, ロボット / ロボット"),
@@ -132,6 +133,11 @@ def test_a_role_is_the_given_character_whose_look_it_is():
 def test_a_role_is_not_the_character_whose_look_only_mentions_it():
     cast = [Member(name="Aki", look="a girl with cat ears")]
     assert who("Aki walks. A cat runs to her.", cast) == "Aki / the cat, Aki"
+
+
+def test_a_looks_first_gendered_word_decides_whom_a_pronoun_means():
+    cast = [Member(name="Aki", look="a girl in her father's coat"), Member(name="Ben", look="a boy")]
+    assert who("Aki meets Ben. She waves. He bows.", cast) == "Aki, Ben / Aki / Ben"
 
 
 def test_a_cast_that_the_story_never_names_is_reported():

@@ -9,6 +9,7 @@ from manga109story.workspace.folder import Book, Workspace
 from manga109story.workspace.moves import Entry, Key
 
 PAGES_NAMED = 5
+OTHER_PANELS = "other panels were detected"
 
 
 def stale_notes(workspace: Workspace, books: list[Book], last_build: list[Book], known: KnownPages) -> list[str]:
@@ -35,12 +36,10 @@ def stale_notes(workspace: Workspace, books: list[Book], last_build: list[Book],
         present |= {move.old.page for move in moved}
     for book in last_build:
         for page in readable(workspace, book.records):
-            if page.id not in present and known.has_work(known.by_key[Key(page.id, page.fingerprint)]):
+            before = known.by_key.get(Key(page.id, page.fingerprint))  # Pages are noted only once there is work.
+            if page.id not in present and before and known.has_work(before):
                 stale["captions or corrections", "the picture is no longer in its book"].append(page.id)
     return [_note(what, cause, pages) for (what, cause), pages in stale.items()]
-
-
-OTHER_PANELS = "other panels were detected"
 
 
 def _cause(page: Page, entry: Entry, moved: list[moves.Move]) -> str:

@@ -320,3 +320,13 @@ def test_a_pack_unpacks_after_two_books_swapped_titles_and_were_tagged(draw_book
         comment((here / old).rename(here / new))
     build()
     assert unpack("mine.pack", name="again").restored == 6
+
+
+def test_a_page_may_leave_in_the_build_that_finds_a_copy_of_an_uncaptioned_book(draw_book):
+    folder = draw_book("shelf/Book")
+    build("shelf", ocr=False)
+    (folder / "1.jpg").unlink()
+    shutil.copytree(folder, "shelf/Copy")
+    report = build()
+    assert [(book.title, book.pages) for book in report.books] == [("Book", 2), ("Copy", 2)]
+    assert not any("Stale" in note for note in report.notes)

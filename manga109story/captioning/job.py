@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from manga109story import llm
 from manga109story.captioning import batch_records, cast_ledger, cost
 from manga109story.captioning.memory import Memory, recall, remember
-from manga109story.captioning.questions import PAGE_TOKENS
+from manga109story.captioning.questions import PAGE_TOKENS, STORY_TOKENS
 from manga109story.captioning.redo import Redo
 from manga109story.captioning.settings import Settings, differences, settle
 from manga109story.errors import UsageError
@@ -204,7 +204,8 @@ def _model(stored: CaptionSet | None, given: str | None, memory: Memory) -> tupl
 
 def _check_unchanged(stored: CaptionSet, model: str, settings: Settings, was: str | None, folder: str | None) -> None:
     before = settle(stored.settings, {})
-    if (settings.max_tokens or 0) > (before.max_tokens or PAGE_TOKENS):  # Pages that were cut off need a way on.
+    limit = before.max_tokens or (STORY_TOKENS if before.per_panel else PAGE_TOKENS)
+    if (settings.max_tokens or 0) > limit:  # It may rise, or pages that were cut off could never be finished.
         before = before.model_copy(update={"max_tokens": settings.max_tokens})
     found = differences(before, settings)
     if model != stored.model:

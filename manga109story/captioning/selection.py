@@ -148,7 +148,7 @@ def select(job: Job, limit: int | None, pages: Sequence[str], redo_review: bool,
         raise UsageError("--pages and --limit exclude each other. Give one of them.")
     chosen = None if limit is None else sample(workspace, books, limit)
     if pages:
-        chosen = set(pages)
+        chosen = {pages} if isinstance(pages, str) else set(pages)
         unknown = chosen.difference(page.id for book in books for page in rows.pages(workspace, book))
         if unknown:
             raise UsageError(f"The dataset has no page {min(unknown)!r}. --pages takes the `id` of rows.")

@@ -236,6 +236,19 @@ def test_panels_of_an_unfinished_page_are_not_paid_for_twice(workspace, run, ser
     assert spent(workspace, "trial").input_tokens == (len(page.panels) + 1) * INPUT_TOKENS
 
 
+def test_the_limit_of_a_set_that_is_asked_panel_by_panel_may_rise(run, server, all_pages):
+    run(per_panel=True, pages=[all_pages[0].id])
+    with pytest.raises(UsageError, match="--max-tokens: not set before, 50 now"):
+        run(max_tokens=50)
+    assert run(max_tokens=300, pages=[all_pages[1].id]).captioned == 1
+    assert server.requests[-1].body["max_tokens"] == 300
+
+
+def test_one_page_may_be_named_without_a_list(run, all_pages, trial_rows):
+    run(pages=all_pages[1].id)
+    assert [row.id for row in trial_rows()] == [all_pages[1].id]
+
+
 def test_no_key_address_or_path_is_stored_where_it_should_not_be(workspace, run, server, monkeypatch, tmp_path, capsys):
     secrets = ["sk-a-long-and-secret-key", "a-secret-password", "a-secret-token"]
     monkeypatch.setenv("THEIR_KEY", secrets[0])

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from manga109story.building.account import Account
-from manga109story.building.excerpt import WorkedPages
 from manga109story.building.pages import Outcome
+from manga109story.building.worked_pages import WorkedPages
 from manga109story.errors import Manga109StoryError
 from manga109story.schema import Direction, Page, Record
 from manga109story.sources.scan import Count, Scan, SourceBook
@@ -126,7 +126,7 @@ def _stamp(workspace: Workspace, name: str) -> tuple[int, int]:
 
 
 def _names(scans: list[Scan]) -> list[str]:
-    """Each scan's part of its pages' ids. Where `slug` gives two files one name, the one with an apostrophe yields."""
+    """Each scan's part of its pages' ids. Where `slug` gives two files one name, one with an apostrophe gets a digest."""
     slugs = [files.slug(scan.file.removesuffix(".jpg")) for scan in scans]
     counts = Counter(slugs)
     return [

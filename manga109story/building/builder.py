@@ -13,10 +13,10 @@ from manga109story.annotate.detector import Detector
 from manga109story.building.book import BuiltBook, OpenBook, finished, marker_of
 from manga109story.building.choosing import Plan
 from manga109story.building.earlier_books import EarlierBooks, pixels_of, sample_of
-from manga109story.building.excerpt import WorkedPages
 from manga109story.building.following import Follower
 from manga109story.building.pools import Pool
 from manga109story.building.task import Done, Task
+from manga109story.building.worked_pages import WorkedPages
 from manga109story.sources.scan import SourceBook
 from manga109story.storage import files
 from manga109story.workspace.choices import Options
@@ -61,10 +61,12 @@ class Builder:
     """Given the number of scans, and whether any needs a detector."""
     changed: set[str] = field(default_factory=set)
     """The titles of the books that are not just as the last build left them."""
+    kept: set[str] = field(default_factory=set)
+    """The ids of the pages that kept their panels although others were detected."""
 
     @cached_property
     def follower(self) -> Follower:
-        return Follower(self.workspace, self.last_build, self.detect_again)
+        return Follower(self.workspace, self.last_build)
 
     @cached_property
     def _worked(self) -> WorkedPages:
@@ -135,7 +137,7 @@ class Builder:
                 if known := self._worked.completed(sent.task.known, done.asked):
                     send(sent._replace(task=replace(sent.task, known=known)))
                     continue
-                self.follower.kept |= done.kept
+                self.kept |= done.kept
                 self.follower.known.identify(done.outcome.other_cuts)
                 sent.book.outcomes[sent.place] = done.outcome
                 advance(1)

@@ -64,7 +64,7 @@ class EarlierBooks:
                 return best
         return own if own in self._books else None
 
-    def givers(self, book: Book, predecessor: str | None, now: Sequence[Book]) -> set[str]:
+    def lost_pages_to(self, book: Book, predecessor: str | None, now: Sequence[Book]) -> set[str]:
         """The other books of the last build that have lost a picture to this one."""
         if not self._books:
             return set()

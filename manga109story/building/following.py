@@ -1,20 +1,15 @@
 """Making captions and corrections follow their pictures from one build to the next. See docs/formats.md."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
-from manga109story.annotate import draft
-from manga109story.annotate.annotator import Annotator, Pixels
 from manga109story.building.known_pages import JOURNAL, Known, KnownPages, keys_of, pages_of, work_files
-from manga109story.geometry import iou
-from manga109story.schema import Page, Panel
 from manga109story.storage import files
 from manga109story.workspace import moves
 from manga109story.workspace.folder import Book, Workspace
 from manga109story.workspace.moves import Key, Move
 
-SAME_PANEL = 0.7  # The IoU from which a panel that was detected again keeps its id, and so its captions.
 FOLLOWED = Path("markers", "followed")
 
 
@@ -32,35 +27,13 @@ def _work_stamp(workspace: Workspace) -> str:
 class Follower:
     """Made only when something differs from the last build, since it reads every caption."""
 
-    def __init__(self, workspace: Workspace, last_build: list[Book], detect_again: bool) -> None:
-        self._workspace, self._last_build, self._detect_again = workspace, last_build, detect_again
+    def __init__(self, workspace: Workspace, last_build: list[Book]) -> None:
+        self._workspace, self._last_build = workspace, last_build
         self.known = KnownPages(workspace)
         # A caption run may be under way, and store its replies under the last build's names.
         self._is_needed = bool(self.known.by_key or work_files(workspace) or (workspace.root / "captions").exists())
         if self._is_needed:
             self.known.learn([book.records for book in last_build])
-        self.kept: set[str] = set()
-        """The pages that kept their panels although others were detected."""
-
-    def holds(self, signs: Iterable[str]) -> bool:
-        """Whether this picture must stay a page, and not be cut otherwise."""
-        return not self._detect_again and any(map(self.known.has_work, self.known.matching(signs)))
-
-    def panel_keeper(self, page_id: str, signs: Iterable[str]) -> Annotator:
-        """Gives a captioned or corrected page the panels that it had, in place of those just detected."""
-
-        def keep_panels(page: Page, pixels: Pixels) -> Page:
-            known = [each for each in self.known.matching(signs) if each.panels and self.known.has_work(each)]
-            if not known or page.origins.panels != "detected":
-                return page
-            panels = max(reversed(known), key=lambda each: each.key.page == page_id).panels or []
-            if self._detect_again:
-                return draft.with_panels(page, list(_with_ids_of(panels, page.panels)))
-            if {panel.box for panel in panels} != {panel.box for panel in page.panels}:
-                self.kept.add(page_id)
-            return draft.with_panels(page, panels)
-
-        return Annotator(keep_panels)
 
     def follow(self, books: list[Book], copies: list[list[str]]) -> None:
         """Find each page's other names, and leave the moves by which its journals are read.
@@ -150,14 +123,3 @@ def _move(old: Known, page: Known) -> Move:
     is_same = same_cut and (old.annotations == page.annotations or old.key.fingerprint in page.signs)
     new = Key(page.key.page, page.key.fingerprint if is_same else old.key.fingerprint)
     return Move(old.key, new, page.image, same_cut, old.views)
-
-
-def _with_ids_of(old: list[Panel], new: list[Panel]) -> Iterator[Panel]:
-    free = list(old)
-    for panel in new:
-        nearest = max(free, key=lambda each: iou(each.box, panel.box), default=None)
-        if nearest and iou(nearest.box, panel.box) >= SAME_PANEL:
-            free.remove(nearest)
-            yield Panel(id=nearest.id, box=panel.box)
-        else:
-            yield Panel(id=panel.id, box=panel.box)

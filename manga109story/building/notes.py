@@ -51,19 +51,19 @@ def on_splits(groups: list[list[str]], before: Mapping[str, Split], now: Mapping
 def on_changes(builder: Builder, built: list[Built]) -> list[str]:
     before = {slug(book.title): book for book in builder.last_build}
     gone = before.keys() - {slug(each.book.title) for each in built}
-    follower = builder.follower
+    known = builder.follower.known
     notes = [
         f"{before[each.earlier_title].title} is now {each.book.title}, with its split, captions and corrections."
         for each in built
         if each.earlier_title in gone
     ]
-    if follower.kept:
+    if builder.kept:
         notes.append(
-            f"{len(follower.kept):,} captioned or corrected page(s) kept their panels, though others were detected. "
+            f"{len(builder.kept):,} captioned or corrected page(s) kept their panels, though others were detected. "
             "--detect-again replaces them."
         )
-    if follower.known.by_key:
+    if known.by_key:
         changed = [each for each in built if each.book.title in builder.changed]
         were = [book for name, book in before.items() if any(each.earlier_title == name for each in changed)]
-        notes += stale_notes(builder.workspace, [each.book for each in changed], were, follower.known)
+        notes += stale_notes(builder.workspace, [each.book for each in changed], were, known)
     return notes

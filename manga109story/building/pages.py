@@ -8,7 +8,7 @@ from functools import cache, partial
 from manga109story.annotate import draft, spread
 from manga109story.annotate.annotator import Annotator
 from manga109story.annotate.spread import Part
-from manga109story.building.following import Follower
+from manga109story.building.keeping import Keeper
 from manga109story.building.marks import OcrMisfit, fingerprint, fitted, on_part
 from manga109story.building.results import Results
 from manga109story.building.scan_image import ScanImage, side_digest
@@ -43,7 +43,7 @@ class PageMaker:
     title: str
     annotators: Callable[[Annotator], list[Annotator]]
     """Those of this book, given the one that keeps a captioned page's panels."""
-    follower: Follower
+    keeper: Keeper
 
     def __call__(self, scan: Scan, name: str) -> Outcome:
         """`name` is the scan's part of its pages' ids."""
@@ -74,7 +74,7 @@ class PageMaker:
             return Signs(side_digest(pixels, part.name), marked, bare)
 
         def is_held(part: Part) -> bool:
-            return self.follower.holds(signs_of(part))
+            return self.keeper.holds(signs_of(part))
 
         parts = whole = spread.parts(width, height, split=False, direction=scan.direction)
         halves = []
@@ -99,7 +99,7 @@ class PageMaker:
             page, page_id = _draft(scan, part, own), f"{slug(self.title)}--{name}--{part.name}"
             if own.frames != []:
                 stored = results.of(image.store, part)
-                keep_panels = self.follower.panel_keeper(page_id, [*signs, stored["image"]] if pixels else signs)
+                keep_panels = self.keeper.annotator(page_id, [*signs, stored["image"]] if pixels else signs)
                 page = results.annotated(self.annotators(keep_panels), page, image.pixels(part))
             if draft.has_panels(page):
                 names = {"id": page_id, "book": self.title, "file": scan.file, "fingerprint": signs.fingerprint}
@@ -115,7 +115,7 @@ class PageMaker:
 
     def _known_slices(self, pixels: str, width: int) -> list[Part]:
         """Those that earlier builds cut from the strip with these pixels."""
-        found = (SLICE_SIGN.fullmatch(known.pixels) for known in self.follower.known.matching([pixels]))
+        found = (SLICE_SIGN.fullmatch(known.pixels) for known in self.keeper.matching([pixels]))
         return [Part("slice", (0, int(match[1]), width, int(match[2]))) for match in found if match]
 
 

@@ -19,7 +19,7 @@ MOST_THREADS = 8  # By default. OpenCV and Pillow release the GIL, but the rest 
 FEWEST_PROCESSES = 4  # Fewer threads than this seldom wait for each other.
 FEWEST_SCANS = 200  # Threads finish a smaller build in the second or two that processes take to start.
 SCANS_A_PROCESS = 8
-QUEUED = 4  # Tasks for each worker, so that none runs dry while a book is read or saved.
+QUEUED = 4  # Tasks for each worker, so that none is idle while a book is read or saved.
 
 
 class Pool(NamedTuple):
@@ -33,7 +33,7 @@ def local(workers: int | None, scans: int, has_detector: bool) -> AbstractContex
     if scans >= FEWEST_SCANS and not has_detector and not multiprocessing.current_process().daemon:
         import loky
 
-        count = min(workers or loky.cpu_count(), scans // SCANS_A_PROCESS)  # It heeds Slurm's and a container's limits.
+        count = min(workers or loky.cpu_count(), scans // SCANS_A_PROCESS)  # Within Slurm's and a container's limits.
         if count >= FEWEST_PROCESSES:
             return processes(count)
         workers = count

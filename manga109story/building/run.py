@@ -89,7 +89,7 @@ def build(
                 builder = Builder(space, plan, last_build, earlier, detect_again, detectors, pool)
                 built = builder.build(found.books, advance)
         found.books.clear()  # Their listings take a kilobyte a file, which the tables can use next.
-        account = _accounted(built, found)
+        account = _total_account(built, found)
         built = [each for each in built if each.book.pages]
         notes.check_speakers(space, plan, built, last_build)
         held = ((each.book.title, earlier_books.pixels_of(space, each.book.records)) for each in built)
@@ -105,8 +105,8 @@ def build(
     return BuildReport(books, account, departed, list(dict.fromkeys(found.notes)), found.failures, str(published))
 
 
-def _accounted(built: list[Built], found: Found) -> Account:
-    """Add what there is to say of each book to `found`, and refuse a build without a row."""
+def _total_account(built: list[Built], found: Found) -> Account:
+    """Also adds each book's notes and failures to `found`, and refuses a build without a row."""
     for each in built:
         found.notes += each.marker.notes
         found.failures += each.marker.failures
@@ -124,10 +124,11 @@ def _split_and_remember(
 ) -> list[Book]:
     space, plan, remembered = builder.workspace, builder.plan, builder.plan.remembered
     before: dict[str, Split] = {}
-    for book, _, _, _, predecessor in built:
-        origins = {predecessor} if predecessor else set()
+    books = [each.book for each in built]
+    for each in built:
+        book, origins = each.book, {each.earlier_title} if each.earlier_title else set()
         if book.title in builder.changed:
-            origins |= builder.earlier.givers(book, predecessor, [each.book for each in built])
+            origins |= builder.earlier.lost_pages_to(book, each.earlier_title, books)
         if origins:  # Pages that were held out stay so, whichever book they have joined.
             before[book.title] = max((remembered.books[name].split for name in origins), key=SPLITS.index)
         if len({remembered.books[name].split for name in origins}) > 1:
@@ -146,4 +147,4 @@ def _split_and_remember(
     choices.save(
         space, Choices(sources=list(plan.sources), dialog=plan.dialog, wants_tests=wants_tests, books=absent | now)
     )
-    return [each.book.model_copy(update={"split": chosen[each.book.title]}) for each in built]
+    return [book.model_copy(update={"split": chosen[book.title]}) for book in books]

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 from manga109story.annotate.detector import Detector
 from manga109story.building.annotators import annotators
-from manga109story.building.excerpt import Excerpt
+from manga109story.building.keeping import Keeper
 from manga109story.building.known_pages import Known
 from manga109story.building.pages import Outcome, PageMaker
 from manga109story.sources.scan import Scan
@@ -20,9 +20,8 @@ _loading = threading.Lock()
 class Done(NamedTuple):
     outcome: Outcome
     kept: set[str]
-    """As in `Follower`."""
     asked: set[str]
-    """The digests by which known pages were looked for."""
+    """Both as in `Keeper`."""
 
 
 @dataclass(frozen=True)
@@ -38,12 +37,12 @@ class Task:
     known: list[Known]
 
     def __call__(self) -> Done:
-        detector, follower = self.detector, Excerpt(self.known, self.detect_again)
+        detector, keeper = self.detector, Keeper(self.known, self.detect_again)
         if isinstance(detector, str):
             with _loading:
                 detector = _detector(self.options.detector, detector)
-        make = PageMaker(self.workspace, self.title, partial(annotators, detector, self.options.ocr), follower)
-        return Done(make(self.scan, self.name), follower.kept, follower.known.asked)
+        make = PageMaker(self.workspace, self.title, partial(annotators, detector, self.options.ocr), keeper)
+        return Done(make(self.scan, self.name), keeper.kept, keeper.asked)
 
     def portable(self) -> Self:
         """For another process."""

@@ -8,36 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
-from manga109story.building.following import Follower
 from manga109story.building.known_pages import Known, KnownPages
 
 
-class _Listed(KnownPages):
-    def __init__(self, pages: list[Known]) -> None:
-        self.by_key = {page.key: page for page in pages}
-        self.asked: set[str] = set()
-
-    def has_work(self, known: Known) -> bool:
-        return True
-
-    def matching(self, signs: Iterable[str]) -> list[Known]:
-        wanted = set(filter(None, signs))
-        self.asked |= wanted
-        return [page for page in self.by_key.values() if wanted & {*page.signs, page.scan}]
-
-
-class Excerpt(Follower):
-    """Keeps the cut and the panels of these pages, which are given oldest first."""
-
-    known: _Listed
-
-    def __init__(self, pages: list[Known], detect_again: bool) -> None:
-        self.known, self._detect_again, self.kept = _Listed(pages), detect_again, set()
-
-
 class WorkedPages:
-    """The build's side: it chooses the pages of each excerpt."""
-
     def __init__(self, known: KnownPages) -> None:
         self._known = known
 

@@ -98,8 +98,7 @@ class BatchRun:
                 except Rejected as fault:
                     self._fail(ticket, fault, None)
                     continue
-                question = questions.about_page(page, job.settings, earlier=earlier, around=around)
-                question = replace(questions.again(question, ticket.doubtful), jpeg=image)
+                question = replace(questions.about_page(page, job.settings, earlier=earlier, around=around), jpeg=image)
                 held = budget.hold_for_batch(question)
                 if held is None:
                     self._stop = budget.exhausted(question, batch=True)

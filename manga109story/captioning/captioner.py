@@ -29,7 +29,6 @@ def caption_page(job: Job, asker: Asker, task: Task) -> None:
         _panel_by_panel(job, asker, task)
         return
     question = questions.about_page(task.page, job.settings, job.memory.local, task.earlier, task.around)
-    question = questions.again(question, task.ticket.doubtful)
     image = _image(job, task, questions.page_image)
     keep = partial(ledger.store_page, job, task.ticket)
     asker.ask(replace(question, jpeg=image), keep, partial(ledger.store_failure, job, task.ticket), task.check_included)
@@ -53,7 +52,7 @@ def _panel_by_panel(job: Job, asker: Asker, task: Task) -> None:
         ledger.store_caption(job, task.ticket, written, [*parts, answer])
 
     for panel in page.panels:
-        question = questions.again(questions.about_panel(page, panel, job.settings, task.around), task.ticket.doubtful)
+        question = questions.about_panel(page, panel, job.settings, task.around)
         key = files.digest(page.fingerprint, panel.id, panel.box, question.text)
         if key not in known:
             image = _image(job, task, questions.panel_image, panel)

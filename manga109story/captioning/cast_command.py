@@ -9,14 +9,13 @@ from typing import Unpack
 from manga109story import llm
 from manga109story.captioning import cast_ledger, cost, preview
 from manga109story.captioning.cast_requests import CastRun, Outcome, Wanted
-from manga109story.captioning.job import money, pace
-from manga109story.captioning.memory import Memory
+from manga109story.captioning.options import concurrency_and_timeout, prices_and_budget
 from manga109story.captioning.preview import DryRun
 from manga109story.captioning.report import pages
 from manga109story.casting import asking
 from manga109story.casting.dictionary import name_characters
 from manga109story.errors import UsageError
-from manga109story.llm.budget import Budget, Earlier, Prices, is_metered
+from manga109story.llm.budget import Budget, Earlier, is_metered
 from manga109story.llm.options import SendingOptions, check_keywords
 from manga109story.publishing.loader import publish
 from manga109story.storage import files, locks
@@ -74,10 +73,8 @@ class _Plan:
     def __init__(self, workspace: Workspace, options: SendingOptions) -> None:
         self.workspace, self.model = workspace, files.as_text(options.get("model") or "")
         self.address = llm.destination(options.get("base_url"), options.get("local", False), options.get("api_key_env"))
-        self.concurrency, self.timeout = pace(options)
-        limits = money(Memory(), options)
-        self.prices: Prices | None = limits["prices"]
-        self.limit: float | None = limits["budget"]
+        self.concurrency, self.timeout = concurrency_and_timeout(options)
+        self.prices, self.limit = prices_and_budget(options)
         self.wanted = Wanted(workspace)
         for book in workspace.books():
             self.wanted.add(book)

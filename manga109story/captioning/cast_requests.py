@@ -104,7 +104,7 @@ class CastRun:
         workspace = self.wanted.workspace
 
         def record(answer: Answer | None, failure: str | None = None) -> None:
-            usage = {"input_tokens": answer.input_tokens, "output_tokens": answer.output_tokens} if answer else {}
+            usage = answer.usage if answer else {}
             known = {"book": subject.book.title, "who": subject.who, "model": self.model_name, "failure": failure}
             with self._lock:
                 cast_ledger.add(self.folder, CastAttempt.model_validate(known | usage | {"answered": bool(answer)}))

@@ -40,7 +40,7 @@ def properties(fields: Sequence[ExtraField], per: str) -> dict[str, Any]:
 
 
 def values(fields: Sequence[ExtraField], per: str, given: Mapping[str, Any], where: str) -> Values:
-    """Raises ValueError if one is missing or wrong. An explicit null stands."""
+    """Raises ValueError if one is missing or wrong. An explicit null is accepted."""
     found = {}
     for field in fields:
         if field.per != per:

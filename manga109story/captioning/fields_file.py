@@ -40,9 +40,8 @@ def read(file: Path | str) -> list[ExtraField]:
         raise UsageError(f"{path} declares no field. {EXAMPLE}")
     fields = []
     for group, declared in groups.items():
-        if (per := group.strip().lower().removesuffix("s")) not in ("panel", "page") or not isinstance(
-            declared or {}, dict
-        ):
+        per = group.strip().lower().removesuffix("s")
+        if per not in ("panel", "page") or not isinstance(declared or {}, dict):
             raise UsageError(f"{path}: {group!r} is not `panel` or `page` with fields under it. {EXAMPLE}")
         fields += [_field(path, per, name.strip(), details) for name, details in (declared or {}).items()]
     if not 1 <= len(fields) <= MOST_FIELDS:

@@ -1,56 +1,26 @@
 """One run on one set: its model, settings and destination, from the options and from what the set remembers."""
 
-import math
-import threading
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 from manga109story import llm
 from manga109story.captioning import batch_records, cast_ledger, cost
 from manga109story.captioning.memory import Memory, recall, remember
+from manga109story.captioning.options import CaptionOptions, concurrency_and_timeout, prices_and_budget
 from manga109story.captioning.questions import PAGE_TOKENS, STORY_TOKENS
 from manga109story.captioning.redo import Redo
 from manga109story.captioning.settings import Settings, differences, settle
 from manga109story.errors import UsageError
 from manga109story.llm.address import Address, from_environment, plain_url
-from manga109story.llm.budget import Budget, Earlier, Prices, is_metered
+from manga109story.llm.budget import Budget, Earlier, is_metered
 from manga109story.llm.chat import Model
 from manga109story.llm.faults import CUT_OFF
-from manga109story.llm.options import CONCURRENCY, TIMEOUT, SendingOptions, ServerOptions, flag
+from manga109story.llm.options import ServerOptions
 from manga109story.storage import files
 from manga109story.workspace import caption_sets
 from manga109story.workspace.caption_sets import Caption, CaptionSet
 from manga109story.workspace.folder import Workspace
-
-MOST_CONCURRENCY = 1000  # Each request has a thread and a socket, of which many systems allow 1,024.
-
-
-class CaptionOptions(SendingOptions, total=False):
-    """None means that an option was not given. One that is named like a field of `Settings` sets that field."""
-
-    batch: Annotated[
-        bool | None, flag("Submit to the Batch API, at half the price, and exit. A later `caption NAME` collects.")
-    ]
-    per_panel: Annotated[bool, flag("Ask panel by panel in plain text, for a model too weak to answer in JSON.")]
-    prompt: Annotated[
-        Path | str | None,
-        flag(
-            "Draw the panel numbers on the page (the default), use the paper's plain form, or use a Jinja template.",
-            metavar="numbered|paper|FILE",
-        ),
-    ]
-    language: Annotated[str | None, flag("The language of the captions, if not English.")]
-    translate: Annotated[bool, flag("Also translate each text into the captions' language.")]
-    fields: Annotated[
-        Path | str | None, flag("A file that declares extra fields for each panel or page.", metavar="FILE")
-    ]
-    context: Annotated[str | None, flag("Show each page the previous page's story from this other set.", metavar="SET")]
-    temperature: Annotated[float | None, flag("The sampling temperature, if not the server's.")]
-    max_tokens: Annotated[int | None, flag("The most tokens in one reply.")]
-    reasoning_effort: Annotated[
-        str | None, flag("How much a reasoning model thinks, in its server's terms, such as low.")
-    ]
 
 
 @dataclass(frozen=True)
@@ -78,9 +48,8 @@ class Job:
         return caption_sets.folder(self.workspace, self.name)
 
     def connect(self) -> Model:
-        return llm.connect(
-            self.model if self.address else self.memory.model_folder or self.model, self.address, self.timeout
-        )
+        model = self.model if self.address else self.memory.model_folder or self.model
+        return llm.connect(model, self.address, self.timeout)
 
     def save(self) -> None:
         remember(self.workspace, self.name, self.memory)
@@ -105,11 +74,8 @@ class Job:
                 unmetered += 1  # The failures of direct requests are in the budget's own record.
         spent = cost.spent(self.workspace, self.name).money or 0.0
         in_batches = sum(batch.held for batch in batch_records.open_batches(self.workspace, self.name))
-        earlier, record = (
-            Earlier(spent, in_batches, largest, unmetered),
-            cost.unconfirmed_path(self.workspace, self.name),
-        )
-        return Budget(self.memory.budget, self.memory.prices, earlier, record)
+        earlier = Earlier(spent, in_batches, largest, unmetered)
+        return Budget(self.memory.budget, self.memory.prices, earlier, cost.unconfirmed_path(self.workspace, self.name))
 
 
 def plan(workspace: Workspace, name: str, options: CaptionOptions) -> Job:
@@ -141,9 +107,10 @@ def plan(workspace: Workspace, name: str, options: CaptionOptions) -> Job:
         raise UsageError("--batch sends whole pages to a server. It goes with neither --local nor --per-panel.")
     if memory.local and settings.reasoning_effort:
         raise UsageError("--reasoning-effort is for a model behind a server. Leave it out with --local.")
-    changes = {"model_folder": folder, "batch": batch, **money(memory, options)}
-    memory = memory.model_copy(update=changes)
-    return Job(workspace, name, model, settings, memory, address, pinned, *pace(options), Redo(workspace, name))
+    prices, budget = prices_and_budget(options, memory.prices, memory.budget)
+    memory = memory.model_copy(update={"model_folder": folder, "batch": batch, "prices": prices, "budget": budget})
+    concurrency, timeout = concurrency_and_timeout(options)
+    return Job(workspace, name, model, settings, memory, address, pinned, concurrency, timeout, Redo(workspace, name))
 
 
 def _settings_given(options: CaptionOptions) -> dict[str, Any]:
@@ -156,24 +123,15 @@ def _settings_given(options: CaptionOptions) -> dict[str, Any]:
     return given
 
 
-def pace(options: SendingOptions) -> tuple[int, float]:
-    concurrency, timeout = options.get("concurrency", CONCURRENCY), options.get("timeout", TIMEOUT)
-    if not 1 <= concurrency <= MOST_CONCURRENCY:
-        raise UsageError(f"--concurrency must be from 1 to {MOST_CONCURRENCY}.")
-    if not 0 < timeout <= threading.TIMEOUT_MAX:
-        raise UsageError("--timeout must be a number of seconds above 0.")
-    return concurrency, timeout
-
-
 def _destination(memory: Memory, options: ServerOptions) -> tuple[Memory, Address | None]:
     """An option decides; then the set's own address, so that a stray OPENAI_BASE_URL cannot divert its pages."""
     base_url = options.get("base_url")
     local = options.get("local") or (memory.local and not base_url)
-    ambient = not base_url and not local and (memory.from_environment or memory.base_url is None)
+    by_variable = not base_url and not local and (memory.from_environment or memory.base_url is None)
     if not base_url and not local:
         variable = from_environment()
         # The variable may hold credentials for the remembered address, which holds none.
-        follows = variable and (ambient or plain_url(variable) == memory.base_url)
+        follows = variable and (by_variable or plain_url(variable) == memory.base_url)
         base_url = None if follows else memory.base_url
     # A key that was named for one server is not offered to another.
     same = plain_url(base_url or from_environment() or "") == memory.base_url
@@ -182,7 +140,7 @@ def _destination(memory: Memory, options: ServerOptions) -> tuple[Memory, Addres
     changes = {
         "local": local,
         "base_url": address.url if address else None,
-        "from_environment": ambient,
+        "from_environment": by_variable,
         "api_key_env": key if address else None,
         "dialect": memory.dialect if same else None,
     }
@@ -218,20 +176,3 @@ def _check_unchanged(stored: CaptionSet, model: str, settings: Settings, was: st
             f"The set {stored.name!r} was written with other settings:{listed}\n"
             "Leave those options out to go on with it, or choose a new name."
         )
-
-
-def money(memory: Memory, options: SendingOptions) -> dict[str, Any]:
-    prices = memory.prices
-    input_price, output_price = options.get("input_price"), options.get("output_price")
-    if input_price is not None and output_price is not None:
-        prices = Prices(input=input_price, output=output_price)
-        if not (0 <= prices.input < math.inf and 0 <= prices.output < math.inf):
-            raise UsageError("--input-price and --output-price must be zero or more.")
-    elif input_price is not None or output_price is not None:
-        raise UsageError("Give --input-price and --output-price together.")
-    budget = memory.budget if options.get("budget") is None else options["budget"]
-    if budget is not None and not budget >= 0:
-        raise UsageError("--budget must be zero or more.")
-    if budget is not None and prices is None:
-        raise UsageError("--budget needs --input-price and --output-price, the prices of a million tokens.")
-    return {"prices": prices, "budget": None if budget == math.inf else budget}

@@ -34,8 +34,7 @@ def store_caption(
         input_tokens=_total([each.input_tokens for each in paid]),
         output_tokens=_total([each.output_tokens for each in paid]),
     )
-    usage = {"input_tokens": used.input_tokens, "output_tokens": used.output_tokens, "batch": batch}
-    caption = caption_of(ticket, reply, job.model, **usage)
+    caption = caption_of(ticket, reply, job.model, **used.usage, batch=batch)
     if job.settings.is_mended:
         caption = naming.mended(caption, ticket.names)
     caption = naming.with_names(caption, ticket.names)
@@ -78,9 +77,8 @@ def store_failure(job: Job, ticket: Ticket, fault: Exception, batch: str | None 
 
 
 def store_attempt(job: Job, ticket: Ticket, answer: Answer | None, **outcome: Any) -> Attempt:
-    usage = {"input_tokens": answer.input_tokens, "output_tokens": answer.output_tokens} if answer else {}
     page = ticket.model_dump(include={"page", "fingerprint", "captions_before"})
-    attempt = moves.timed(Attempt(**page, **usage, **outcome))
+    attempt = moves.timed(Attempt(**page, **(answer.usage if answer else {}), **outcome))
     with _locks[ticket.book]:
         journal.append(attempts.path(job.workspace, job.name, ticket.book), attempt)
     return attempt

@@ -15,6 +15,7 @@ from manga109story.captioning.report import pages
 from manga109story.captioning.selection import Selection, Survey
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.llm.address import Address
+from manga109story.llm.budget import amount
 from manga109story.llm.chat import Question
 from manga109story.llm.completions import IMAGE_URL, Dialect, request_body
 
@@ -42,13 +43,12 @@ class DryRun:
 def dry_run(job: Job, selection: Selection) -> DryRun:
     if not (survey := selection.survey()).total:
         return DryRun("No page is left to ask about.")
-    (page, ticket, earlier, around, _), root = next(selection.tasks()), job.workspace.root
-    if not job.settings.per_panel:
-        image = questions.page_image(root, page, job.settings)
+    (page, _, earlier, around, _), root = next(selection.tasks()), job.workspace.root
+    if job.settings.per_panel:
+        image = questions.panel_image(root, page, page.panels[0], job.settings)
     else:
-        image = questions.panel_image(root, page, page.panels[0], job.settings) if page.panels else b""
-    first = questions.all_about(page, job.settings, job.memory.local, earlier, around)[0]
-    question = replace(questions.again(first, ticket.doubtful), jpeg=image)
+        image = questions.page_image(root, page, job.settings)
+    question = replace(questions.all_about(page, job.settings, job.memory.local, earlier, around)[0], jpeg=image)
     request = body(job.model, question, job.address, job.memory.dialect)
     return DryRun(estimate(job, selection, survey), page.id, request, question.text)
 
@@ -65,10 +65,8 @@ def estimate(job: Job, selection: Selection, survey: Survey) -> str:
         priced += 1
         input_tokens += sum(question.input_tokens for question in asked)
         output_tokens += sum(question.likely_tokens for question in asked)
-    of_pages, of_cast = (
-        (input_tokens * survey.total // priced, output_tokens * survey.total // priced),
-        survey.cast.tokens,
-    )
+    of_pages = input_tokens * survey.total // priced, output_tokens * survey.total // priced
+    of_cast = survey.cast.tokens
     prices, batch = job.memory.prices, job.memory.batch
     money = prices.of(*of_pages, batch=batch) + prices.of(*of_cast) if prices else None
     sent = [f"{pages(survey.total)}, with their images and dialogue{', through the Batch API' if batch else ''}"]
@@ -92,7 +90,7 @@ def summary(
         + (" (--input-price and --output-price give the money)" if likely.money is None else ""),
     ]
     if budget is not None:
-        lines.append(f"Budget: {cost.amount(budget)} for {of}")
+        lines.append(f"Budget: {amount(budget)} for {of}")
     return "\n".join(lines)
 
 

@@ -42,8 +42,9 @@ def about_page(
     values = sum(count if field.per == "panel" else 1 for field in settings.fields)
     likely = CAPTION_TOKENS * (count + 2) + TRANSLATION_TOKENS * lines + FIELD_TOKENS * values
     text = _text(settings, variables.variables(page, settings, around, scale))
+    text = f"{text}\n\n{extras.instructions(settings.fields, lines, settings.language)}".strip()
     question = _question(
-        f"{text}\n\n{extras.instructions(settings.fields, lines, settings.language)}".strip(),
+        _for_doubted(text, around),
         settings,
         2 * likely if local else PAGE_TOKENS,  # A small local model may loop, and take minutes to reach the limit.
         schema=reply.schema(count, settings.fields, lines),
@@ -64,7 +65,7 @@ def about_page(
 def about_panel(page: Page, panel: Panel, settings: Settings, around: Surroundings = NOTHING) -> Question:
     text = _text(settings, variables.variables(page, settings, around, only=panel))
     pixels = min(geometry.area(panel.box), LONGEST_SIDE**2)
-    return _question(text, settings, PANEL_TOKENS, pixels=pixels, likely_tokens=PANEL_TOKENS)
+    return _question(_for_doubted(text, around), settings, PANEL_TOKENS, pixels=pixels, likely_tokens=PANEL_TOKENS)
 
 
 def about_story(captions: list[str], settings: Settings) -> Question:
@@ -80,11 +81,6 @@ def all_about(
         return [about_page(page, settings, local, earlier, around)]
     stand_ins = ["word " * (PANEL_TOKENS // 2)] * len(page.panels)
     return [*(about_panel(page, panel, settings, around) for panel in page.panels), about_story(stand_ins, settings)]
-
-
-def again(question: Question, doubtful: bool) -> Question:
-    """For a page whose captions are doubted. The same question would often get the same answer."""
-    return replace(question, text=f"{question.text}\n\n{LOOK_AGAIN}") if doubtful else question
 
 
 def page_image(root: Path, page: Page, settings: Settings) -> bytes:
@@ -117,6 +113,11 @@ def panel_image(root: Path, page: Page, panel: Panel, settings: Settings) -> byt
 def _question(text: str, settings: Settings, limit: int, **details: Any) -> Question:
     chosen = settings.max_tokens
     return Question(text, chosen or limit, sampling=settings.sampling, fixed_limit=chosen is not None, **details)
+
+
+def _for_doubted(text: str, around: Surroundings) -> str:
+    """The same question would often get the same answer."""
+    return f"{text}\n\n{LOOK_AGAIN}" if around.doubtful else text
 
 
 def _text(settings: Settings, values: dict[str, Any]) -> str:

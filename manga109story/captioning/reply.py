@@ -1,4 +1,4 @@
-"""Reading a captioner's reply. The wrapping is forgiven; any doubt about which caption is whose is not."""
+"""Reading a captioner's reply. Text around its JSON is ignored, but each panel must have exactly one caption."""
 
 import re
 import unicodedata

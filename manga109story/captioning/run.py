@@ -8,7 +8,8 @@ from typing import Unpack
 from manga109story.captioning import batch_records, cost, live, preview, redo
 from manga109story.captioning.batch import BatchRun
 from manga109story.captioning.cast_requests import CastRun, Wanted
-from manga109story.captioning.job import CaptionOptions, Job, plan
+from manga109story.captioning.job import Job, plan
+from manga109story.captioning.options import CaptionOptions
 from manga109story.captioning.preview import DryRun
 from manga109story.captioning.report import Report
 from manga109story.captioning.selection import Selection, Survey, select

@@ -124,17 +124,16 @@ class Selection:
             if page.id in (excluded := exclusions.since()):
                 continue
             before = previous.get(page.id)
+            around = Surroundings(english, doubtful=Key(page.id, page.fingerprint) in doubtful)
             if before and before.id not in excluded:
-                around = Surroundings(english, before, stories.get(before.id) or "")
-            else:
-                around = Surroundings(english)
+                around = around._replace(previous=before, story=stories.get(before.id) or "")
             ticket = Ticket.of(
                 book,
                 page,
                 len(stored.get(page.id, [])),
                 names=names,
                 texts=list(map(translations.source, variables.lines(page))) if settings.translate else [],
-                doubtful=Key(page.id, page.fingerprint) in doubtful,
+                doubtful=around.doubtful,
             )
             yield Task(page, ticket, tried.get(page.id, []), around, exclusions)
 

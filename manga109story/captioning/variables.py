@@ -34,6 +34,8 @@ class Surroundings(NamedTuple):
     """The page before, unless there is none or it is excluded."""
     story: str = ""
     """Its story in the set of `--context`."""
+    doubtful: bool = False
+    """Whether the page is asked again because `check` doubts its captions."""
 
 
 NOTHING = Surroundings()
@@ -151,8 +153,10 @@ def _panel(
 
 def _side(figure: Character, panel: Panel) -> str:
     """Empty for a figure in the middle."""
-    share = (geometry.centre(figure.face or figure.bounds)[0] - panel.box[0]) / max(panel.box[2] - panel.box[0], 1)
-    return "" if not (figure.face or figure.box) else "left" if share < 0.4 else "right" if share > 0.6 else ""
+    if not (box := figure.face or figure.box):
+        return ""
+    share = (geometry.centre(box)[0] - panel.box[0]) / max(panel.box[2] - panel.box[0], 1)
+    return "left" if share < 0.4 else "right" if share > 0.6 else ""
 
 
 def _xml(page: Page, panels: list[dict[str, Any]], scale: float, settings: Settings) -> str:

@@ -53,15 +53,17 @@ class Workers(Generic[Task]):
             if self._tally.keeps_failing() and not self._in_flight:
                 return False
             self._start(task)
-            # The next task is made only once there is room for it, so that it is up to date. Failures come back sooner
-            # than successes, so the tasks in flight are awaited before giving up.
-            while self._in_flight >= (self._concurrency or 1) or (
-                self._in_flight and self._tally.keeps_failing(pending=self._in_flight)
-            ):
+            while self._must_wait():  # The next task is made only once it can start, so that it is up to date.
                 self._count_result()
         while self._in_flight:
             self._count_result()
         return True
+
+    def _must_wait(self) -> bool:
+        if self._in_flight >= (self._concurrency or 1):
+            return True
+        # Failures come back sooner than successes, so the tasks in flight are awaited before giving up.
+        return self._in_flight > 0 and self._tally.keeps_failing(pending=self._in_flight)
 
     def _wait_for_replies(self) -> None:
         start, said = time.monotonic(), False

@@ -73,6 +73,11 @@ class Answer:
     from_ollama: bool = False
 
     @property
+    def usage(self) -> dict[str, int | None]:
+        """As it is stored."""
+        return {"input_tokens": self.input_tokens, "output_tokens": self.output_tokens}
+
+    @property
     def only_thought(self) -> bool:
         """Whether the model used all its tokens before it began the answer."""
         return self.cut_off and not self.text

@@ -82,7 +82,7 @@ def request_body(model: str, question: Question, dialect: Dialect) -> bytes:
         if dialect.form == "json_schema":
             schema = question.schema if dialect.array_lengths else _without_lengths(question.schema)
             body["response_format"]["json_schema"] = {"name": "reply", "strict": True, "schema": schema}
-    # Base64 needs no escaping, so the image, which is nearly all of the body, goes round the JSON encoder.
+    # Base64 needs no escaping, so the image, which is nearly all of the body, bypasses the JSON encoder.
     head, mark, tail = json.dumps(body, ensure_ascii=False).encode().partition(f'"url": "{IMAGE_URL}'.encode())
     return b"".join([head, mark, base64.b64encode(question.jpeg or b""), tail])
 

@@ -124,7 +124,7 @@ def check_answered(answer: Answer) -> None:
 
 
 def fault(address: Address, status: int, body: str, headers: Mapping[str, str]) -> Manga109StoryError:
-    """The error that a server's complaint amounts to. With status 200, the body alone tells."""
+    """The error for a server's complaint. With status 200, the body alone decides."""
     body = address.hide(body)
     error = _error(body)
     said = " ".join(address.hide(_message(error) or body).split())[:SHOWN] or "no reason given"

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 CONNECT_TIMEOUT = 10.0
 FEWEST_TOKENS = 128  # A limit is not lowered below this to fit a short context, since no page's reply would fit.
-# The client fills other headers from OPENAI_* variables, which are not another server's business.
+# The client fills other headers from OPENAI_* variables, which must not reach another server.
 PLAIN_HEADERS = {"host", "accept", "accept-encoding", "connection", "content-length", "content-type", "user-agent"}
 
 

@@ -37,7 +37,7 @@ def bubbles_of(page: Page, pixels: Pixels) -> tuple[list[Box], np.ndarray]:
 
 
 def trusted(box: Box, words: str) -> Lettering:
-    """A text that OCR read, as sure as its words make it."""
+    """A text that OCR read. It is sure only if its words look like speech."""
     return Lettering(box, sure=bool(SPEECH.search(words)))
 
 

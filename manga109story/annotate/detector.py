@@ -7,13 +7,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
+import cv2
+import numpy as np
 from PIL import Image
 
 from manga109story.annotate import draft
 from manga109story.annotate.annotator import Annotator, Pixels
 from manga109story.annotate.bubbles import bubbles_of, with_bubbles
 from manga109story.annotate.ocr.texts import read_boxes, with_texts
-from manga109story.annotate.shapes import shapes_in
 from manga109story.errors import Manga109StoryError, UsageError
 from manga109story.geometry import Box, area, clip, iou, share_inside
 from manga109story.schema import Character, Page
@@ -30,6 +31,7 @@ LABELS = {
 CONFIDENT = 0.5
 SAME_OBJECT = 0.8  # Boxes that overlap more are one thing found twice. Slanted neighbours overlap less.
 FACE_IN_BODY = 0.5
+TRACED = 0.4  # Even a spiky bubble fills this much of its box, so less means that its outline was not found.
 ANYONE = "Others"  # Manga109's catch-all. A detector does not know who is who.
 LABELS_SHOWN, CAUSE_SHOWN = 20, 300
 
@@ -61,7 +63,7 @@ class Detector:
         self.identity = _identity(name)
         self._found: WeakKeyDictionary[Pixels, dict[str, list[Box]]] = WeakKeyDictionary()
 
-    def annotators(self, ocr: bool = True) -> dict[str, Annotator]:
+    def annotators(self, ocr: bool) -> dict[str, Annotator]:
         """Those of "texts", "panels", "bubbles" and "characters" that it can do. Without OCR, texts have no words."""
         steps = {
             "texts": self._add_texts if ocr else self._add_text_boxes,
@@ -96,7 +98,7 @@ class Detector:
 
     def _add_bubbles(self, page: Page, pixels: Pixels) -> Page:
         boxes, (_, traced) = self._boxes(pixels)["bubbles"], bubbles_of(page, pixels)
-        return with_bubbles(page, pixels, boxes, shapes_in(boxes, traced))
+        return with_bubbles(page, pixels, boxes, _mask_of(boxes, traced))
 
     def _boxes(self, pixels: Pixels) -> dict[str, list[Box]]:
         """One pass of the model serves all annotators."""
@@ -124,6 +126,17 @@ class Detector:
         return boxes
 
 
+def _mask_of(bubbles: list[Box], traced: np.ndarray) -> np.ndarray:
+    """In each box, the shape that was traced there, or else the ellipse that fills the box."""
+    mask = np.zeros_like(traced)
+    for xmin, ymin, xmax, ymax in bubbles:
+        shape = traced[ymin:ymax, xmin:xmax]
+        if np.count_nonzero(shape) < TRACED * shape.size:
+            shape = 255 * cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (xmax - xmin, ymax - ymin))
+        mask[ymin:ymax, xmin:xmax] |= shape
+    return mask
+
+
 def _characters(bodies: list[Box], faces: list[Box]) -> list[Character]:
     """Each face goes to the smallest body that holds it and has none yet."""
     free, characters = sorted(bodies, key=area), []
@@ -142,7 +155,7 @@ def _loading(name: str) -> Iterator[None]:
         raise
     except Exception as error:  # A damaged checkpoint raises whatever the library that reads each file chooses.
         if isinstance(error, ModuleNotFoundError) and error.name in ("torch", "transformers"):
-            raise Manga109StoryError('--detector needs torch: pip install "manga109story[local]"') from None
+            raise Manga109StoryError('--detector needs torch. In the checkout, run: pip install ".[local]"') from None
         cause = textwrap.shorten(str(error), CAUSE_SHOWN)
         raise Manga109StoryError(
             f"transformers cannot load the detector {name}: {cause}\n"

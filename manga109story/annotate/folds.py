@@ -29,9 +29,8 @@ def spans_fold(grey: np.ndarray) -> bool:
     a seam, but does not break the level lines of the frame.
     """
     size = 2 * FOLD_COLUMNS, PAGE_HEIGHT // 2
-    wide = cv2.resize(_middle(_without_border(grey), 2 * FOLD_WANDERS), size, interpolation=cv2.INTER_AREA).astype(
-        np.float32
-    )
+    middle = _middle(_without_border(grey), 2 * FOLD_WANDERS)
+    wide = cv2.resize(middle, size, interpolation=cv2.INTER_AREA).astype(np.float32)
 
     def leaning(columns: int) -> np.ndarray:
         shear = np.array([[1, 2 * columns / size[1], FOLD_COLUMNS / 2 - columns], [0, 1, 0]])

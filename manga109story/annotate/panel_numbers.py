@@ -15,7 +15,7 @@ COLOUR = "#d4145a"
 RADIUS = 0.021  # Of the page's height. Still legible to a model that sees 512 pixels.
 # Where in a panel a number may go, best first, as shares of the room across and down.
 SPOTS = ((1, 0), (0, 0), (0.5, 0), (1, 1), (0, 1), (0.5, 1), (1, 0.5), (0, 0.5), (0.5, 0.5))
-WORSE_THAN_HIDING_ART = 100  # Is to hide another number.
+HIDING_A_NUMBER = 100  # Costs so many times as much as hiding anything else.
 
 
 def radius(width: int, height: int) -> int:
@@ -23,7 +23,7 @@ def radius(width: int, height: int) -> int:
 
 
 def places(panels: Sequence[Box], keep_clear: Sequence[Box], radius: int) -> list[Box]:
-    """A square for each panel's number: the first spot that is clear, and that no other panel could lay claim to."""
+    """A square for each panel's number: the first spot that is clear, and that lies in no other panel."""
     side = 2 * radius
     placed: list[Box] = []
     for panel in panels:
@@ -31,7 +31,7 @@ def places(panels: Sequence[Box], keep_clear: Sequence[Box], radius: int) -> lis
         near = [box for box in (*keep_clear, *panels) if box != panel and area(clip(box, panel))]
         corners = [(round(left + x * (right - left - side)), round(top + y * (bottom - top - side))) for x, y in SPOTS]
         squares = [(x, y, x + side, y + side) for x, y in corners]
-        hidden = [_covered(square, near) + WORSE_THAN_HIDING_ART * _covered(square, placed) for square in squares]
+        hidden = [_covered(square, near) + HIDING_A_NUMBER * _covered(square, placed) for square in squares]
         placed.append(squares[hidden.index(min(hidden))])
     return placed
 

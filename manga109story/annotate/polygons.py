@@ -179,9 +179,8 @@ def _cut(page: np.ndarray, box: Box, sides: list[Side], others: list[Points]) ->
     is_inset = sum(polygon_area(clip_polygon(other, box)) for other in others) > INSET * area(box)
     while True:
         chords = [(chord, side) for side in sides if side not in taken and (chord := _chord(outline, *side))]
-        for shown, chord, side in sorted(
-            ((shown_along(page, each[0], FRAME).mean(), *each) for each in chords), reverse=True
-        ):
+        judged = [(shown_along(page, chord, FRAME).mean(), chord, side) for chord, side in chords]
+        for shown, chord, side in sorted(judged, reverse=True):
             point, inwards = side
             rest, beyond = side_of(outline, point, inwards), side_of(outline, point, [-each for each in inwards])
             # A line that starts in a corner is seldom an accident of the art, and so needs less evidence.
@@ -189,9 +188,8 @@ def _cut(page: np.ndarray, box: Box, sides: list[Side], others: list[Points]) ->
             if shown < least or not _fills(rest, box):
                 continue
             is_across_gutter = any(np.dot(inwards, earlier) > PARALLEL for _, earlier in taken)
-            if (is_across_gutter or _least_framed(page, beyond, rest, is_inset) < most) and _is_foreign(
-                page, beyond, others
-            ):
+            is_unframed = is_across_gutter or _least_framed(page, beyond, rest, is_inset) < most
+            if is_unframed and _is_foreign(page, beyond, others):
                 outline = rest
                 taken.append(side)
                 break
@@ -309,11 +307,8 @@ def _without(shape: shapely.Polygon, cover: shapely.Polygon) -> shapely.Polygon:
     """A shape less its cover and any slivers. It stays whole if it would fall apart or vanish, and has no holes."""
     rest = (shape - cover).buffer(-LOOSE, join_style="mitre").buffer(LOOSE, join_style="mitre") & shape
     largest = max(shapely.get_parts(rest), key=lambda part: part.area, default=rest)
-    return (
-        shapely.Polygon(largest.exterior)
-        if largest.area > max((1 - STRAY) * rest.area, SLIMMEST * shape.area)
-        else shape
-    )
+    least = max((1 - STRAY) * rest.area, SLIMMEST * shape.area)
+    return shapely.Polygon(largest.exterior) if largest.area > least else shape
 
 
 def _polygon(shape: shapely.Polygon, factor: float, box: Box) -> Polygon:

@@ -87,7 +87,7 @@ def parts(width: int, height: int, *, split: bool, direction: Direction) -> list
     return [right, left] if direction == "rtl" else [left, right]
 
 
-def slices(width: int, height: int, cuts: Sequence[int], kept: Sequence[Part] = ()) -> list[Part]:
+def slices(width: int, height: int, cuts: Sequence[int], kept: Sequence[Part]) -> list[Part]:
     """The pages of a strip, from the top. Those that are `kept` from an earlier build overrule the cuts near them."""
     spans = [part.bounds[1::2] for part in kept]
     free = [cut for cut in cuts if not any(top - width / 2 < cut < bottom + width / 2 for top, bottom in spans)]

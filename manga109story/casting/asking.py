@@ -3,7 +3,6 @@
 import json
 import math
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from pydantic import BaseModel
@@ -13,7 +12,7 @@ from manga109story.casting.mending import mended
 from manga109story.language.romanising import english_name, is_foreign
 from manga109story.llm.chat import Question
 from manga109story.llm.json_reply import excerpt, read_json
-from manga109story.schema import Page, is_named
+from manga109story.schema import is_named
 from manga109story.workspace import cast, rows
 from manga109story.workspace.cast import LONGEST_LOOK, LONGEST_NAME, Cast, Offer, Who
 from manga109story.workspace.cast_file import Member
@@ -64,14 +63,11 @@ class Subject:
         return {crop.page for crop in self.crops}
 
 
-def lacking(workspace: Workspace, book: Book, pages: Iterable[Page] | None = None) -> list[Subject]:
-    """The characters who have no look, and whom no model has described.
-
-    `pages` are those that sheets may be cut from: `rows.pages`, or some of them. Who is on none is left out.
-    """
+def lacking(workspace: Workspace, book: Book) -> list[Subject]:
+    """The characters on included pages who have no look, and whom no model has described."""
     members = cast.of(workspace, book)
     wanted = [each for each in members if each.lacks_look]
-    crops = sheet.clearest(rows.pages(workspace, book) if pages is None else pages) if wanted else {}
+    crops = sheet.clearest(rows.pages(workspace, book)) if wanted else {}
     return [Subject(book, each, crops[each.id, each.name], members) for each in wanted if (each.id, each.name) in crops]
 
 
@@ -93,7 +89,7 @@ def with_sheet(workspace: Workspace, subject: Subject, asked: Question) -> Quest
 
 
 def read_reply(subject: Subject, text: str) -> Reply:
-    """Raises ValueError, in words that suit a user or the model. An unusable name gives way to the dictionary's."""
+    """Raises ValueError, in words that suit a user or the model. For an unusable name, the dictionary's stays."""
     reply = read_json(text, Reply)
     look = mended(reply.look, subject.cast)
     if len(look) > LONGEST_LOOK:

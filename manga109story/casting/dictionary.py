@@ -14,8 +14,8 @@ from manga109story.workspace.folder import Book, Workspace
 TYPED_NAME = re.compile(rb'"name":|"speakers":\["')  # In a journal of corrections.
 
 
-def name_characters(workspace: Workspace, books: list[Book], changed: Collection[str] = ()) -> list[str]:
-    """Write the cast files that are missing or may be. `changed` are the titles whose records are new.
+def name_characters(workspace: Workspace, books: list[Book], changed: Collection[str]) -> list[str]:
+    """Write the missing cast files, and update those of the `changed` titles, whose records are new.
 
     Returns notes for the command's report.
     """

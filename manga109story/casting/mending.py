@@ -74,10 +74,8 @@ def _english(words: str, names: dict[str, str]) -> str | None:
 
 def _without_foreign_quotations(text: str, names: dict[str, str]) -> str:
     for start, end in reversed(list(quotations(text))):
-        quoted = text[start:end]
-        if any(map(is_foreign, quoted)) and not _only_names_are_foreign(
-            quoted, text[max(0, start - 20) : start], names
-        ):
+        quoted, before = text[start:end], text[max(0, start - 20) : start]
+        if any(map(is_foreign, quoted)) and not _only_names_are_foreign(quoted, before, names):
             ends_sentence = quoted.endswith(tuple(".!?。")) and re.match(r"$| [A-Z]", text[end + 1 : end + 3])
             text = text[: start - 1] + GAP + ("." if ends_sentence else "") + text[end + 1 :]
     return text

@@ -115,7 +115,7 @@ class _Finder:
             self.found.notes.append(
                 f"{where}/{name} was not read, since it seems to repeat the pages beside it. {IF_A_BOOK}"
             )
-        books[before:] = [replace(book, gives_way=suffix not in ZIPS) for book in books[before:]]
+        books[before:] = [replace(book, may_be_copy=suffix not in ZIPS) for book in books[before:]]
 
     def _note_unread(self, where: str, name: str) -> None:
         if name.lower().endswith(UNREAD):

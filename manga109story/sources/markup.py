@@ -59,9 +59,8 @@ def read_markup(file: File) -> Markup:
     except etree.XMLSyntaxError as error:
         return _read_by_page(content, error.msg)
     if root.getroottree().docinfo.internalDTD is not None:
-        return _read_by_page(
-            content, None
-        )  # Without the DOCTYPE, a page that uses an entity is ill-formed, and skipped.
+        # Without the DOCTYPE, a page that uses an entity is ill-formed, and skipped.
+        return _read_by_page(content, None)
     if root.find("pages") is None:
         raise Damaged("it has no <pages> under its root, so it is not in Manga109's format")
     markup = Markup(cast=root.findall("characters/character"))

@@ -44,11 +44,9 @@ def beside(folder: Path, volume: str) -> File | None:
     whole, by_page = folder / f"{volume}{SUFFIX}", folder / "_ocr" / volume
     if whole.is_file():
         return on_disk(whole)
-    pages = (
-        {name: file for name, file in list_folder(by_page).items() if name.endswith(".json")}
-        if by_page.is_dir()
-        else {}
-    )
+    if not by_page.is_dir():
+        return None
+    pages = {name: file for name, file in list_folder(by_page).items() if name.endswith(".json")}
     return _as_one_file(pages) if pages else None
 
 

@@ -44,8 +44,9 @@ def _read(title: str, images: Tree, ocrs: Tree, infos: Tree, spine: Spine | None
     scans = []
     for name in images if spine else natsorted(sorted(images), key=_sort_key, alg=ns.IGNORECASE):
         origins = Origins(panels="detected", texts="detected" if name in dialogue else None)
-        scan = Scan(name, images[name], dialogue.get(name, Marks()), origins)
-        scans.append(replace(scan, direction=spine.direction) if spine else scan)
+        scans.append(
+            Scan(name, images[name], dialogue.get(name, Marks()), origins, spine.direction if spine else "rtl")
+        )
     for name in sorted(infos, key=len):  # A chapter's own comes after its book's, and so counts.
         try:
             scans = comic_info.applied(name, infos[name], scans, partial(_note, contents, f"{title}/{name}"))

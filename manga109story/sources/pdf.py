@@ -88,7 +88,7 @@ def _own_image(page: Any, image: Any) -> bytes | None:
         content = bytes(image.get_data(decode_simple=True))
     else:
         content = as_bitmap(cv2.cvtColor(np.asarray(image.get_bitmap().to_pil().convert("RGB")), cv2.COLOR_RGB2BGR))
-    pixels = decode(content).pixels  # PDFium would fill in a damaged JPEG without a word.
+    pixels = decode(content).pixels  # PDFium would fill in a damaged JPEG without an error.
     left, bottom, right, top = _bounds(image)
     margins = _margins(page, image)
     is_whole = min(margins) > -SLACK and min(right - left, top - bottom) > SLACK and not page.get_rotation()
@@ -121,7 +121,7 @@ def _scale(page: Any, images: list[Any]) -> float:
         left, bottom, right, top = _bounds(image)
         if (area := (right - left) * (top - bottom)) >= LARGE_IMAGE * width * height:
             scales.append(math.sqrt(math.prod(image.get_px_size()) / area))
-    # A hair less, since the size is rounded up.
+    # Slightly less, since the size is rounded up.
     scale = max(scales, default=DRAWN_SIDE / max(width, height)) * (1 - 1e-5)
     return min(scale, math.sqrt(RENDERED_PIXELS / (width * height)))
 

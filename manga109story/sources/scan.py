@@ -64,7 +64,7 @@ class SourceBook:
     """Changes whenever anything that `read` depends on does."""
     images: int
     read: Callable[[], Contents]
-    gives_way: bool = False
+    may_be_copy: bool = False
     """Whether it was found in a folder, in a format that people keep beside the same book's pages."""
 
 

@@ -13,15 +13,8 @@ from manga109story.storage.images import MAX_BYTES
 from manga109story.workspace.folder import EXPORTED, MARKER
 
 ZIPS = (".zip", ".cbz")
-CONTAINERS = (
-    *ZIPS,
-    ".cbr",
-    ".rar",
-    ".cb7",
-    ".7z",
-    ".epub",
-    ".pdf",
-)  # Of several with one name, the first here is read.
+# Of several with one name, the first here is read.
+CONTAINERS = (*ZIPS, ".cbr", ".rar", ".cb7", ".7z", ".epub", ".pdf")
 SYSTEM_FILES = {
     "__macosx",
     "thumbs.db",

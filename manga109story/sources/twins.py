@@ -28,16 +28,16 @@ def without_twins(tree: Tree) -> tuple[Tree, list[str]]:
                 left_out.add(name)
                 notes.append(f"{name} was not read, since {read} has the same name. {RENAME}")
             elif stem in unpacked:
-                left_out |= _lesser(name, tree, unpacked[stem])
+                left_out |= _redundant(name, tree, unpacked[stem])
     return {name: file for name, file in tree.items() if name not in left_out}, notes
 
 
 def one_for_each_title(found: Found) -> None:
-    """Leave out the books that give way to another of their title."""
-    taken = {slug(book.title).lower() for book in found.books if not book.gives_way}
+    """Leave out each book that may be a copy, if another has its title."""
+    taken = {slug(book.title).lower() for book in found.books if not book.may_be_copy}
     kept = []
     for book in found.books:
-        if book.gives_way and slug(book.title).lower() in taken:
+        if book.may_be_copy and slug(book.title).lower() in taken:
             found.notes.append(f"A second book titled {book.title!r} was not read. {RENAME}")
         else:
             kept.append(book)
@@ -66,7 +66,7 @@ def _pictures_below(tree: Tree, folders: dict[str, list[str]]) -> dict[str, Tree
     return below
 
 
-def _lesser(archive: str, tree: Tree, unpacked: Tree) -> set[str]:
+def _redundant(archive: str, tree: Tree, unpacked: Tree) -> set[str]:
     """The zip, or its folder's files: whichever adds no picture to the other. Unzipping changes names, but no size."""
     with suppress(Damaged):
         packed = Counter(file.size for name, file in list_container(tree[archive].path).items() if is_image(name))

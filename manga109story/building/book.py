@@ -126,7 +126,7 @@ def _stamp(workspace: Workspace, name: str) -> tuple[int, int]:
 
 
 def _names(scans: list[Scan]) -> list[str]:
-    """Each scan's part of its pages' ids. Where `slug` gives two files one name, one with an apostrophe gets a digest."""
+    """Each scan's part of its pages' ids. Of two files with one slug, that with an apostrophe gets a digest."""
     slugs = [files.slug(scan.file.removesuffix(".jpg")) for scan in scans]
     counts = Counter(slugs)
     return [

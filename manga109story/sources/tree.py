@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 from manga109story.errors import Damaged
 from manga109story.storage.files import MEGABYTE, tidy
 from manga109story.storage.images import MAX_BYTES
-from manga109story.workspace.folder import EXPORTED, MARKER
+from manga109story.workspace.folder import EXPORTED, is_workspace
 
 ZIPS = (".zip", ".cbz")
 # Of several with one name, the first here is read.
@@ -75,7 +75,7 @@ def list_folder(root: Path) -> Tree:
     tree: Tree = {}
 
     def walk(folder: Path, prefix: str, above: frozenset[Path]) -> None:
-        if folder in above or (folder / MARKER).exists() or (prefix and (folder / EXPORTED).exists()):
+        if folder in above or is_workspace(folder) or (prefix and (folder / EXPORTED).exists()):
             return
         _check_depth(prefix)
         for entry in os.scandir(folder):

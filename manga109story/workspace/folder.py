@@ -19,14 +19,8 @@ from manga109story.storage import files, locks
 FORMAT = 2  # It reads format 1 as it is.
 MARKER = "workspace.json"
 EXPORTED = ".manga109story-export"  # Marks a folder that `export` wrote, which is neither a link nor a book.
-BACKED_UP = (
-    ".gitignore",
-    "captions",
-    "cast",
-    "corrections",
-    "known-pages.jsonl",
-    "choices.json",
-)  # See docs/formats.md.
+BACKED_UP = (".gitignore", "captions", "cast", "corrections", "known-pages.jsonl", "choices.json")
+MANIFEST = "build.json"
 LOCK = "workspace.lock"
 DEFAULT_NAME = "manga109story-data"
 LINK = Path("manga109story", ".huggingface.yaml")  # What `load_dataset("manga109story")` reads in the current folder.
@@ -76,13 +70,19 @@ def linked_workspace(folder: Path) -> Path | None:
         return None
 
 
+def is_workspace(folder: Path) -> bool:
+    """Editors keep a workspace.json too, so that alone does not tell."""
+    found = {name for name in (MARKER, LOCK, MANIFEST) if os.access(folder / name, os.F_OK)}
+    return found > {MARKER}
+
+
 def _nearest() -> Path | None:
     """The workspace of the current folder, or of the nearest one above it: its own, or else the one it links to."""
     for folder in (Path.cwd(), *Path.cwd().parents):
         for root in (folder / DEFAULT_NAME, linked_workspace(folder)):
             if root and os.access(root / MARKER, os.F_OK):
                 return root
-        if all(os.access(folder / name, os.F_OK) for name in (MARKER, "build.json", "records")):  # We are inside one.
+        if is_workspace(folder) and (folder / "records").exists():  # We are inside one.
             return folder
     return None
 
@@ -157,7 +157,7 @@ class Workspace:
 
     @property
     def manifest(self) -> Path:
-        return self.root / "build.json"
+        return self.root / MANIFEST
 
     def books(self) -> list[Book]:
         """The books of the latest build, by title."""

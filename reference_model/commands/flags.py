@@ -18,7 +18,8 @@ def with_flags(names: Iterable[str]) -> Callable[[Function], Function]:
         *parameters, _ = inspect.signature(command).parameters.values()
         for name in names:
             field = Config.model_fields[name]
-            values = f"(paper: {getattr(PAPER, name)}; tiny: {getattr(TINY, name)})"
+            paper, tiny = getattr(PAPER, name), getattr(TINY, name)
+            values = "" if paper == tiny == () else f"(paper: {paper}; tiny: {tiny})"
             flag = tyro.conf.arg(help=field.description, help_behavior_hint=values)
             kind = command.__annotations__[name] = Annotated[Optional[field.annotation], flag]  # noqa: UP045
             parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind))

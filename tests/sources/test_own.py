@@ -95,6 +95,13 @@ def test_a_workspace_inside_the_source_is_not_read_as_pages(here):
     assert len(built()) == 1
 
 
+def test_a_book_beside_an_editors_workspace_file_is_read(here):
+    save("scans/vol1/1.png")
+    (here / "scans/vol1/workspace.json").write_text("{}")
+    build("scans")
+    assert len(built()) == 1
+
+
 def test_two_books_of_one_title_are_refused(here):
     save("a/vol1/1.png")
     save("b/Vol1/1.png")

@@ -22,7 +22,7 @@ from manga109story.stories.cast import read_cast
 from manga109story.stories.generator import Drawing, Figure, Figures
 from manga109story.stories.layouts import WHOLE_PAGE, Layout, check, choose, own_part, to_box, to_fractions
 from manga109story.stories.splitting import evenly, split_story
-from manga109story.stories.staging import stage
+from manga109story.stories.staging import completed
 from reference_model import checkpoint, publishing
 from reference_model.canvas import masks, to_canvases, to_image
 from reference_model.conditions import Values
@@ -150,8 +150,6 @@ class MangaDiffusion:
             self.check(scripts, layout)
             written.append([joined(scripts)] if config.draws_whole_page else list(scripts))
             chosen = choose(self.layouts, len(scripts), seed) if layout is None and config.draws_in_boxes else layout
-            if placed is None and chosen and self.cast:
-                placed = stage(scripts, chosen, config.size, own=self.cast)
             requests.append(self._request(written[-1], values or {}, chosen, seed, placed))
         drawn = draw_canvases(self.model, config, self.encoders, requests, self.encoders.caption(""))
         return [_drawing(*each) for each in zip(drawn, written, requests, strict=True)]
@@ -181,7 +179,7 @@ class MangaDiffusion:
         config = self.config.changed(sample_steps=steps, guidance=guidance)
         figures = drawing.figures
         if figures and script is not None and self.cast:  # The new script may name somebody else.
-            figures = [*figures[:index], stage(scripts, layout, size, own=self.cast)[index], *figures[index + 1 :]]
+            figures = [*figures[:index], None, *figures[index + 1 :]]
         request = self._request(scripts, conditions or {}, layout, seed, figures)
         request = request._replace(redrawn=(index, resized(drawing.page, config)))
         ((canvas,),) = draw_canvases(self.model, config, self.encoders, [request], self.encoders.caption(""))
@@ -189,7 +187,7 @@ class MangaDiffusion:
         fresh = to_image(canvas).resize(size, Image.Resampling.LANCZOS)
         page = ImageChops.composite(fresh, drawing.page.convert("RGB"), own)
         panels = [to_image(each) for each in to_canvases(page, masks(layout, size))]
-        return replace(drawing, page=page, panels=panels, scripts=scripts, figures=figures)
+        return replace(drawing, page=page, panels=panels, scripts=scripts, figures=request.figures)
 
     def _request(
         self, scripts: Sequence[str], conditions: Values, layout: Layout | None, seed: int, figures: Figures | None
@@ -197,6 +195,8 @@ class MangaDiffusion:
         figures = figures if self.config.references else None
         if figures is not None and len(figures) != len(scripts):
             raise UsageError(f"There are {len(figures)} list(s) of figures. Give one for each script.")
+        if layout and self.cast:
+            figures = completed(figures, scripts, layout, self.config.size, self.cast)
         for name, values in conditions.items():
             if name not in self.config.conditions:
                 raise UsageError(f"This run was not trained with --conditions {name}. Leave that condition out.")

@@ -1,11 +1,12 @@
 """Where the characters stand in their panels."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
 from manga109story.geometry import Box, shift
-from manga109story.stories.cast import Member
+from manga109story.stories.cast import Member, folded
 from manga109story.stories.casting import cast_story
 from manga109story.stories.generator import Figure, Figures
 from manga109story.stories.layouts import Fractions, Layout, to_box, to_fractions
@@ -33,6 +34,25 @@ def stage(
     members = [each if isinstance(each, Member) else Member.of(each) for each in cast]
     casting = cast_story([Scene(script) for script in scripts], members, own)
     return [place(panel, layout, index, size) or nobody(own) for index, panel in enumerate(casting.panels)]
+
+
+def completed(
+    figures: Figures | None, scripts: Sequence[str], layout: Layout, size: tuple[int, int], own: Sequence[Figure]
+) -> Figures:
+    """For a model with its `own` cast. Unknown panels are staged from their scripts, and missing pictures borrowed."""
+    if figures is None or None in figures:
+        staged = stage(scripts, layout, size, own=own)
+        figures = [new if given is None else given for given, new in zip(figures or staged, staged, strict=True)]
+    there = [figure for panel in figures for figure in panel or []]
+    if all(figure.picture for figure in there):
+        return figures
+    cast = {folded(each.name): Member(name=each.name, look=each.look) for each in there if each.name}
+    played = cast_story([Scene("")], list(cast.values()), own, [list(cast)]).members
+    pictures = {folded(member.name): member.image() for member in played}
+    return [
+        panel and [replace(each, picture=each.picture or pictures.get(folded(each.name))) for each in panel]
+        for panel in figures
+    ]
 
 
 def roomiest(layouts: Iterable[Layout], counts: Sequence[int], size: tuple[int, int]) -> Layout:

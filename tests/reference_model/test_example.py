@@ -58,6 +58,13 @@ def test_a_figure_is_drawn_like_its_picture_and_only_in_its_box(pipeline):
     assert [seen(page, box, COLOURS | {"Hana": (228, 48, 228)}) for box in boxes] == [{"Hana"}, set(), set()]
 
 
+def test_a_figure_with_no_picture_borrows_one_and_an_unknown_panel_follows_its_script(pipeline):
+    pip, hana = Figure("Pip", (0.1, 0.15, 0.45, 0.45)), Figure("Hana", (0.55, 0.15, 0.9, 0.45))
+    page = pipeline.draw(["They wave.", "Moss waves."], layout=LAYOUT, figures=[[pip, hana], None], steps=4).page
+    boxes = [to_box(box, page.size) for box in (pip.box, hana.box, LAYOUT[1])]
+    assert [seen(page, box) for box in boxes] == [{"Pip"}, {"Ruby"}, {"Moss"}]
+
+
 def test_a_users_own_run_named_example_comes_first(run, here):
     (here / "example").mkdir()
     assert MangaDiffusion.from_pretrained("example").config.preset == "example"

@@ -76,9 +76,10 @@ def test_the_real_pages_score_perfectly_and_beat_the_reference(shards, real, net
         assert scores[name].value == pytest.approx(0, abs=1e-6) and scores[name].real > 1e-3
     assert scores["clip_i"].value == pytest.approx(100) and scores["kid"].value < scores["kid"].real
     assert scores["clip_i"].interval == pytest.approx((100, 100)) and scores["fid"].interval is None
-    for name in "script_match", "character_match", "copied", "lettering", "layout_match":
+    for name in "script_match", "character_match", "lettering", "layout_match":
         low, high = scores[name].real_interval
         assert low <= scores[name].real <= high and scores[name].interval is not None
+    assert "draws only once" in scores["copied"].note  # The example books repeat their drawings.
     assert scores["count"].value == scores["count"].real == scores["order"].real == 1
     assert scores["order"].value is None and "not computed" in scores["order"].note
     saved = json.loads(Path("evaluation/real/results.json").read_text(encoding="utf-8"))

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from manga109story.publishing import links
 from manga109story.publishing.coverage import survey
-from manga109story.publishing.features import picture_fields
 from manga109story.publishing.loader import publish
 from manga109story.storage import files
 from manga109story.workspace.folder import Workspace, WorkspaceOption
@@ -45,15 +44,13 @@ def clean(workspace: WorkspaceOption = None) -> str:
 
 def _build_keys(space: Workspace) -> set[str]:
     """The digests that name what the latest build uses."""
-    names = []
-    fields = picture_fields()
     keys: set[str] = set()
     for book in space.books():
-        names += [book.records, *(getattr(page, field) for page in space.records(book) for field in fields)]
+        keys.update(KEY.findall(f"{book.records} {space.read(book.records).decode()}"))
         markers = (space.root / "markers" / files.slug(book.title)).glob("*.json")
         current = [marker for marker in markers if book.records.encode() in marker.read_bytes()]
         keys |= {marker.stem for marker in current} | _keys_in(current)
-    return keys.union(KEY.findall(" ".join(filter(None, names))))
+    return keys
 
 
 def _keys_in(paths: Iterable[Path]) -> set[str]:

@@ -18,7 +18,11 @@ export function openDocument() {
   let document = state.view.document;
   for (const { steps } of own) {
     const keepsCheck = steps.some(({ path }) => ["checked", "cast", "excluded"].includes(path[0]));
-    document = withSteps(keepsCheck ? document : { ...document, checked: undefined }, steps);
+    // New words take the check from their own set, and any other change from all.
+    const left = document.checked?.filter((name) =>
+      steps.every(({ path }) => path[0] === "captions" && path[1] !== name),
+    );
+    document = withSteps(keepsCheck ? document : { ...document, checked: left?.length ? left : undefined }, steps);
   }
   return document;
 }

@@ -12,6 +12,12 @@ from manga109story.workspace.folder import Workspace
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.register_profile("long", deadline=None, database=None, max_examples=2000)  # For --hypothesis-profile.
 settings.load_profile("seeded")
+SLOWEST = ("test_tutorial.py", "test_processes.py", "test_kills_and_full_disks.py", "test_faults.py")
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files start first, so that no process is left to run one alone at the end."""
+    items.sort(key=lambda item: item.path.name not in SLOWEST)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -14,7 +14,7 @@ from tests import made_up
 
 ROOT = Path(__file__).parents[1]
 STATED = {
-    "an image": "storage.images:MAX_PIXELS storage.images:MAX_BYTES",
+    "an image": "storage.images:MAX_PIXELS storage.images:MAX_SIDE storage.images:MAX_BYTES",
     "an image's annotations": "schema:MAX_FRAMES sources.scan:MAX_MARKS",
     "folders in a source": "sources.tree:MAX_DEPTH",
     "an archive, unpacked": "sources.tree:SMALL_ARCHIVE sources.tree:MAX_EXPANSION",

@@ -60,6 +60,7 @@ def test_training_starts_from_the_pretrained_weights(encoded, settings, tmp_path
     train("layout", shards=encoded, run=tmp_path, **settings | {"steps": 0})
     weights = load_file(tmp_path / runs.MODEL)
     assert not weights.pop("box_embed").any()
+    assert not weights.pop("figure_embed.weight").any()
     torch.testing.assert_close(weights, load_file(settings["init"] / "diffusion_pytorch_model.safetensors"))
 
 

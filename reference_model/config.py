@@ -220,8 +220,8 @@ PRESETS: dict[str, Config] = {
             depth=2,
             width=192,
             heads=3,
-            steps=7000,
-            decay=7000,
+            steps=3500,
+            decay=3500,
             batch=4,
         ),
     )

@@ -18,6 +18,8 @@ class CastMember(NamedTuple):
     """Draws the body, given the colour and the height of the hands."""
     glance: float = 1.5
     """How far the pupils look to one side."""
+    mood: Mood | None = None
+    """Its one face, if it keeps one. A small model draws the mean of a face that varies, which is a smudge."""
 
 
 def _cat(pen: Pen, colour: Colour, hands: float) -> None:

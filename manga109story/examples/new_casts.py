@@ -6,9 +6,9 @@ Only the face changes from panel to panel. A model that trains for an hour smear
 from collections.abc import Callable
 from colorsys import hsv_to_rgb
 from random import Random
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
-from manga109story.examples.cast import CAST, CastMember
+from manga109story.examples.cast import CAST, CastMember, Mood
 from manga109story.examples.pen import INK, WHITE, Colour, Pen, block, oval
 
 SYLLABLES = [consonant + vowel for consonant in "bdgkmnprstz" for vowel in "aeiou"]
@@ -152,7 +152,7 @@ def _member(name: str, top: Part, rng: Random) -> CastMember:
         for part in parts:
             part(pen, build)
 
-    return CastMember(name, colour, figure, glance=0)
+    return CastMember(name, colour, figure, glance=0, mood=rng.choice(get_args(Mood)))
 
 
 def _colour(rng: Random) -> Colour:

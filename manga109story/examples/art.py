@@ -114,7 +114,8 @@ def _character(
     canvas: np.ndarray, mask: np.ndarray, area: Box, member: CastMember, rng: Random
 ) -> tuple[DrawnCharacter, DrawnText | None]:
     """Draw one character, and usually a bubble."""
-    mood, mirrored, chance = member.mood or rng.choice(list(LINES)), rng.random() < 0.5, rng.random()
+    moods = list(LINES)
+    mood, mirrored, chance = member.mood or rng.choice(moods), rng.random() < 0.5, rng.random()
     (left, top, size), slot = _arrange(area, mirrored) if chance >= SILENT_SHARE else (_alone(area), area)
     pen = Pen.in_square(canvas, left, top, size, mirrored)
     draw_character(pen, member, mood)

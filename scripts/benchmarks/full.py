@@ -97,7 +97,7 @@ def timed(source: str, url: str, python: bool, scratch: Path | None) -> dict[str
 
 
 def main(source: Path, story: Path, /, scratch: Path | None = None) -> None:
-    """Print each job's seconds as it ends, and then the table.
+    """Print each job's seconds as it ends, and then the table of CPU times.
 
     Args:
         source: A zip or folder in Manga109's layout, with characters. See stand_in.py.
@@ -112,11 +112,11 @@ def main(source: Path, story: Path, /, scratch: Path | None = None) -> None:
     command, function = (timed("books", server.url, python, scratch) for python in (False, True))
     large = timed(str(source.resolve()), server.url, True, scratch)
     del large["`example`"]
-    table = [["job", "small, as a command", "small, from Python", "large", "large, CPU", "large, peak MB"]]
+    table = [["job", "small, as a command", "small, from Python", "large", "large, peak MB"]]
     for job in function | command:
-        small = [f"{each[job].clock:.2f}" if job in each else "" for each in (command, function)]
+        small = [f"{each[job].cpu:.2f}" if job in each else "" for each in (command, function)]
         used = large.get(job)
-        figures = [f"{used.clock:.1f}", f"{used.cpu:.1f}", f"{used.megabytes:.0f}"] if used else [""] * 3
+        figures = [f"{used.cpu:.1f}", f"{used.megabytes:.0f}"] if used else ["", ""]
         table.append([job, *small, *figures])
     print(markdown(table))
 

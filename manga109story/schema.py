@@ -26,8 +26,10 @@ CATCH_ALL = re.compile(r"_?others?|その他", re.IGNORECASE)
 Picture = Annotated[str, Field(json_schema_extra={"format": "image"})]
 
 Item = TypeVar("Item")
-# A list in a stranger's file. It is refused at its first fault, since a million faults would take gigabytes.
+Key = TypeVar("Key")
+# In a stranger's file. Each is refused at its first fault, since a million faults would take gigabytes.
 Listed = Annotated[list[Item], Field(fail_fast=True)]
+Keyed = Annotated[dict[Key, Item], Field(fail_fast=True)]
 
 
 def is_named(name: str) -> bool:

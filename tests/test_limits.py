@@ -95,6 +95,7 @@ COSTLY = {  # The reader, the content and what must come of it.
 }
 MANIFESTS = {
     "faults": ({"train": [{}] * 3_000_000}, "train.0.file"),
+    "faulty-keys": (dict.fromkeys(map(str, range(1_000_000)), 0), "splits.0"),
     "index": ({"train": [TAR]}, "index.size"),
 }
 

@@ -8,7 +8,7 @@ from urllib.request import urlopen
 from pydantic import Field, ValidationError
 
 from manga109story.errors import Manga109StoryError, UsageError, check_format, first_fault
-from manga109story.schema import Listed, Record, Split, Versioned
+from manga109story.schema import Keyed, Listed, Record, Split, Versioned
 from manga109story.storage import files
 
 FORMAT = 2
@@ -52,7 +52,7 @@ class ShardManifest(Record):
     """The models that wrote the captions."""
     digest: str
     """The identity of all the content: images, boxes, captions and their order."""
-    splits: dict[Split, Listed[Shard]]
+    splits: Keyed[Split, Listed[Shard]]
     train_books: Listed[str] = []
     """The books with a page in `train`. Format 1 did not record them."""
     validation_books: Listed[str] = []
@@ -61,7 +61,7 @@ class ShardManifest(Record):
     """The ids of the test pages. The build fixes them, whatever the captioner."""
     uncaptioned_test_pages: Listed[str] = []
     """Those of `test_pages` that the caption set does not cover, and which are therefore in no shard."""
-    left_out: dict[str, int] = {}
+    left_out: Keyed[str, int] = {}
     """How many pages were left out, by reason."""
     encoding: dict[str, Any] | None = None
     """The encoders whose outputs `mangadiffusion encode` cached; null in the toolkit's own shards."""

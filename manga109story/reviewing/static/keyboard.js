@@ -7,7 +7,7 @@ import { byId, isComposing } from "./dom.js";
 import { commit, redo, undo } from "./editing.js";
 import { focusField } from "./fields.js";
 import { turn } from "./navigation.js";
-import { boxOf, openDocument, panelsOf, STORY, visibleSelection } from "./page.js";
+import { boxOf, openDocument, panelsOf, STORY, selectedBox, visibleSelection } from "./page.js";
 import { addAndEdit, cancelDrag } from "./pointer.js";
 import { queue } from "./queue.js";
 import { isShown, setShown } from "./settings.js";
@@ -61,7 +61,7 @@ function stepPanel(step) {
 
 /** @param {KeyboardEvent} event */
 function arrow({ key, shiftKey, ctrlKey, metaKey }) {
-  const box = boxOf(openDocument(), visibleSelection());
+  const box = selectedBox(openDocument());
   const [dx, dy] = ARROWS[key].map((sign) => sign * (box ? (shiftKey ? LARGE_STEP : STEP) : PAN_STEP * unit()));
   clearTimeout(nudgePause);
   if (!box) pan(dx, dy);

@@ -62,8 +62,10 @@ export function panelsOf(document) {
 export const boxOf = (document, selection) =>
   selection && at(document, [selection.part, selection.key, selection.field]);
 
-/** The selection, if it is in sight. A tool hides it, and another tab may have deleted it. */
-export const visibleSelection = () => (!state.tool && boxOf(openDocument(), state.selected) ? state.selected : null);
+/** @param {Doc} document The selection's box, if it is in sight. A tool hides it, and another tab may delete it. */
+export const selectedBox = (document) => (state.tool ? null : boxOf(document, state.selected));
+
+export const visibleSelection = () => (selectedBox(openDocument()) ? state.selected : null);
 
 /** @type {(selection: Pick<Selection, "part" | "key">, document?: Doc) => string} As in "Moved panel 3". */
 export function called({ part, key }, document = openDocument()) {

@@ -6,7 +6,7 @@ import { area, between, holds, moved, resized } from "./boxes.js";
 import { pan, pointOf, viewer, zoom } from "./camera.js";
 import { cancel, commit } from "./editing.js";
 import { focusField } from "./fields.js";
-import { boxOf, openDocument, visibleSelection } from "./page.js";
+import { boxOf, openDocument, selectedBox } from "./page.js";
 import { isShown } from "./settings.js";
 import { revealSelected } from "./sheet.js";
 import { show, state } from "./state.js";
@@ -51,7 +51,7 @@ let lastClick = null;
 /** @type {(event: PointerEvent) => (to: number[]) => void} What a drag does that begins with this event. */
 function dragFrom(event) {
   const [from, { selected, tool, view }] = [pointOf(event), state];
-  const box = boxOf(openDocument(), visibleSelection());
+  const box = selectedBox(openDocument());
   const handle = /** @type {Element} */ (event.target).getAttribute("data-handle");
   if (event.button === 0) {
     if (tool && tool !== "order") return (to) => show({ sketch: between(from, to, view) });

@@ -7,7 +7,7 @@ import { around, centre, clamp } from "./boxes.js";
 import { fit, inSight, unit, viewer, zoom } from "./camera.js";
 import { button, byId, classes, h, render } from "./dom.js";
 import { numberPlaces } from "./numbers.js";
-import { boxOf, colourOf, nameOf, namesIn, visibleSelection } from "./page.js";
+import { colourOf, nameOf, namesIn, selectedBox } from "./page.js";
 import { same } from "./paths.js";
 import { isShown, setShown } from "./settings.js";
 import { state } from "./state.js";
@@ -42,7 +42,7 @@ export function drawViewer(document, panels) {
     speakers: () => panels.flatMap((panel) => panel.texts.flatMap((key) => speakerLines(key, panel, document))),
     numbers: () => numbers(document, panels),
   };
-  const selected = boxOf(document, visibleSelection());
+  const selected = selectedBox(document);
   render(
     viewer,
     h("image", { href: picture({ name: image }), width, height }),

@@ -1,6 +1,6 @@
 """A cast that no other book has: each character is put together from parts, in sizes and colours of its own.
 
-Only the face changes from panel to panel. A model that trains for an hour smears limbs that move.
+It keeps one pose and one face, since a model that trains for an hour smears whatever moves.
 """
 
 from collections.abc import Callable

@@ -72,8 +72,7 @@ def linked_workspace(folder: Path) -> Path | None:
 
 def is_workspace(folder: Path) -> bool:
     """Editors keep a workspace.json too, so that alone does not tell."""
-    found = {name for name in (MARKER, LOCK, MANIFEST) if os.access(folder / name, os.F_OK)}
-    return found > {MARKER}
+    return os.access(folder / MARKER, os.F_OK) and any(os.access(folder / name, os.F_OK) for name in (LOCK, MANIFEST))
 
 
 def _nearest() -> Path | None:
